@@ -1,0 +1,30 @@
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.cc driver/*.cc)
+add_library(archd_client STATIC ${core_sources})
+target_link_libraries(archd_client PUBLIC archd_common archd_dep_cuda_headers)
+
+add_library(archd SHARED api/api.cc)
+add_library(archd::archd ALIAS archd)
+target_include_directories(archd PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>" "$<INSTALL_INTERFACE:include>")
+target_link_libraries(archd PRIVATE archd_client)
+target_link_options(archd PRIVATE
+  "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map" -Wl,-z,nodelete)
+set_target_properties(archd PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+archd_self_contained(archd)
+
+file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cc)
+add_library(archd_doctor STATIC ${doctor_sources})
+target_link_libraries(archd_doctor PUBLIC archd_client archd_dep_archives)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS agent/*.cc cli/*.cc)
+add_executable(archctl ${cli_sources})
+target_link_libraries(archctl PRIVATE archd_doctor archd_dep_grpc)
+archd_self_contained(archctl)
+add_dependencies(archd archctl)
+
+add_subdirectory(examples)
+
+install(TARGETS archctl DESTINATION bin)
+install(TARGETS archd EXPORT archd DESTINATION lib)
+install(DIRECTORY api/include/ DESTINATION include)
+install(EXPORT archd NAMESPACE archd:: FILE archdConfig.cmake DESTINATION lib/cmake/archd)

@@ -1,0 +1,85 @@
+#include "client/agent/agent.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "client/agent/forwarder.h"
+#include "common/base/process.h"
+#include "common/base/socket.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr Seconds kIdleTime(60);
+
+class Agent {
+ public:
+  void Serve(const Fd& client) {
+    try {
+      while (const auto frame = ReceiveFrame(client)) {
+        if (!forwarder_.Forward(Decode<RelayCall>(*frame), client)) break;
+      }
+    } catch (const std::exception&) {  // The client sees the connection close, and tries again.
+    }
+  }
+
+  void ServeInBackground(Fd client) {
+    ++clients_;
+    std::thread([this, client = std::move(client)] {
+      Serve(client);
+      last_use_ = Clock::now();
+      --clients_;
+    }).detach();
+  }
+
+  void Listen(const Fd& listener, const std::string& path) {
+    // Without its socket nobody can reach the agent again.
+    while (clients_ > 0 ||
+           (Clock::now() < last_use_.load() + kIdleTime && access(path.c_str(), F_OK) == 0)) {
+      pollfd waiting{listener.get(), POLLIN, 0};
+      if (poll(&waiting, 1, 1000) <= 0) continue;
+      if (Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); client)
+        ServeInBackground(std::move(client));
+    }
+  }
+
+ private:
+  Forwarder forwarder_;
+  std::atomic<int> clients_ = 0;
+  std::atomic<Clock::time_point> last_use_ = Clock::now();
+};
+
+void Main() {
+  Fd first(3);
+  const std::string path = AgentSocket();
+  const Fd lock = LockFile(path + ".lock", false);
+  const Fd listener = lock ? ListenSocket(path) : Fd();
+  static Agent agent;
+  // Of several that start at once, the others serve only the client that started them.
+  if (!lock) return agent.Serve(first);
+  agent.ServeInBackground(std::move(first));
+  agent.Listen(listener, path);
+}
+
+}  // namespace
+
+void RunAgent() {
+  if (fork() != 0) _exit(0);
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);
+  RaiseFileLimit();
+  try {
+    std::ignore = chdir("/");
+    Main();
+  } catch (const std::exception&) {
+    _exit(1);
+  }
+  _exit(0);
+}
+
+}  // namespace archd::impl

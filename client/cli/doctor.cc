@@ -1,0 +1,279 @@
+// archctl doctor and archctl device.
+#include <nlohmann/json.hpp>
+
+#include "client/cli/commands.h"
+#include "client/cli/terminal.h"
+#include "client/core/connection.h"
+#include "client/doctor/gpus.h"
+#include "client/doctor/machine.h"
+#include "client/doctor/walk.h"
+#include "client/doctor/wording.h"
+#include "common/base/locations.h"
+#include "common/base/process.h"
+#include "common/base/socket.h"
+
+namespace archd::impl {
+namespace {
+
+// These keep a report on a large library, or a folder of them, to one screen.
+constexpr size_t kShownFiles = 5;
+constexpr size_t kShownKernels = 3;
+constexpr size_t kShownNameSize = 88;
+
+std::vector<Host> HostsOf(const DoctorFlags& flags) {
+  std::vector<Host> hosts;
+  for (const Target& target : Target::ParseList(Join(flags.architectures, ",")))
+    hosts.push_back({"", target.sm});
+  for (const std::string& name : flags.gpus) {
+    try {
+      const Gpu gpu = FindGpu(name);
+      hosts.push_back({gpu.name, gpu.sm});
+    } catch (const Error& error) {
+      throw Error(Code::kInvalid, error.what());  // Status 1 would say that the binary fails.
+    }
+  }
+  if (hosts.empty()) {
+    for (const Host& host : VisibleHosts()) {
+      if (std::none_of(hosts.begin(), hosts.end(), [&](const Host& other) {
+            return other.name == host.name && other.sm == host.sm;
+          }))
+        hosts.push_back(host);
+    }
+  }
+  for (Host& host : hosts) {
+    if (!flags.driver.empty()) host.driver = CudaVersion::Parse(flags.driver);
+  }
+  return hosts;
+}
+
+Runs Overall(const Examination& examination, size_t host) {
+  Runs worst = Runs::kNatively;
+  for (const FileReport& file : examination.files()) worst = std::max(worst, file.Overall(host));
+  return worst;
+}
+
+std::string DescribeFinding(const Finding& finding, const FileReport& file, const Host& host,
+                            bool all) {
+  constexpr std::array<const char*, 4> kVerbs = {"run natively", "run after a JIT compile",
+                                                 "may not run", "fail"};
+  std::string text = Format("    {} of {} fatbins {}: {}.\n", finding.fatbins, file.fatbins,
+                            kVerbs.at(static_cast<size_t>(finding.runs)), Reason(finding, host));
+  const Strings names = KernelNames(finding);
+  const size_t shown = all ? names.size() : std::min(names.size(), kShownKernels);
+  for (const std::string& name : std::span(names).first(shown)) {
+    text += Format("      {}\n", all || name.size() <= kShownNameSize
+                                     ? name
+                                     : name.substr(0, kShownNameSize) + "...");
+  }
+  if (finding.more_kernels || shown < names.size()) {
+    text += Format("      and {}more kernels, which --all lists\n",
+                   finding.more_kernels ? "" : Format("{} ", names.size() - shown));
+  }
+  if (!finding.members.empty())
+    text += Format("      in {}\n", JoinSome(finding.members, all ? SIZE_MAX : kShownKernels));
+  return text;
+}
+
+std::string DescribeHostReport(const Examination& examination, size_t host, bool all) {
+  constexpr std::array<const char*, 4> kHeadlines = {"runs natively", "runs after a JIT compile",
+                                                     "not guaranteed to run", "FAILS"};
+  std::vector<const FileReport*> files;
+  for (const FileReport& file : examination.files()) files.push_back(&file);
+  std::stable_sort(files.begin(), files.end(), [&](const FileReport* a, const FileReport* b) {
+    return a->Overall(host) > b->Overall(host);
+  });
+  std::string text = Format("{}: {}\n", DescribeHost(examination.hosts()[host]),
+                            kHeadlines.at(static_cast<size_t>(Overall(examination, host))));
+  std::map<Runs, size_t> unshown;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const FileReport& file = *files[i];
+    if (!all && i >= kShownFiles) {
+      ++unshown[file.Overall(host)];
+      continue;
+    }
+    text += Format("  {}{}\n", file.name,
+                   file.system == System::kCMake ? "" : Format(" ({})", SystemName(file.system)));
+    for (const Finding& finding : file.findings[host]) {
+      if (file.Excuses(finding, host)) {
+        text += Format("    {} of {} fatbins are for other GPUs; the library chooses among them.\n",
+                       finding.fatbins, file.fatbins);
+      } else {
+        text += DescribeFinding(finding, file, examination.hosts()[host], all);
+      }
+    }
+    if (const std::string remedy = Remedy(file, examination, host); !remedy.empty()) {
+      text += Format("    {}: {}.\n",
+                     file.Overall(host) == Runs::kAfterJit ? "To avoid that" : "Fix", remedy);
+    }
+  }
+  for (auto entry = unshown.rbegin(); entry != unshown.rend(); ++entry) {
+    text += Format("  {} more files: {}; --all lists them.\n", entry->second,
+                   Lower(kHeadlines.at(static_cast<size_t>(entry->first))));
+  }
+  return text;
+}
+
+Json HostReportAsJson(const Examination& examination, size_t number) {
+  const Host& host = examination.hosts()[number];
+  Json files = Json::array();
+  for (const FileReport& file : examination.files()) {
+    Json findings = Json::array();
+    for (const Finding& finding : file.findings[number]) {
+      findings.push_back(
+          {{"verdict", file.Excuses(finding, number) ? "other GPUs" : VerdictName(finding.runs)},
+           {"fatbins", finding.fatbins},
+           {"reason", Reason(finding, host)},
+           {"kernels", KernelNames(finding)},
+           {"more_kernels", finding.more_kernels},
+           {"members", finding.members}});
+    }
+    Json entries = Json::object();
+    for (const auto& [target, count] : file.entries) entries[target.ToString()] = count;
+    files.push_back({{"file", file.name},
+                     {"verdict", VerdictName(file.Overall(number))},
+                     {"system", SystemName(file.system)},
+                     {"fatbins", file.fatbins},
+                     {"entries", entries},
+                     {"findings", findings},
+                     {"fix", Remedy(file, examination, number)}});
+  }
+  return {{"name", host.name},
+          {"capability", Target::Device(host.sm).ToString()},
+          {"driver", host.driver ? host.driver.ToString() : ""},
+          {"verdict", VerdictName(Overall(examination, number))},
+          {"files", files}};
+}
+
+int ExamineFiles(const DoctorFlags& flags) {
+  Examination examination(HostsOf(flags), flags.all);
+  Walker walker([&](const std::string& name, const std::string& file, const DeviceCode& code) {
+    examination.Add(name, file, code);
+  });
+  for (const std::string& path : flags.paths) {
+    const std::string on_path =
+        Contains(path, "/") || !RealPath(path).empty() ? "" : FindOnPath(path);
+    walker.Walk(on_path.empty() ? path : on_path);
+  }
+  const Strings missing(walker.missing_libraries().begin(), walker.missing_libraries().end());
+  Runs worst = Runs::kNatively;
+  Json devices = Json::array();
+  for (size_t host = 0; host < examination.hosts().size() && !examination.files().empty(); ++host) {
+    worst = std::max(worst, Overall(examination, host));
+    if (flags.json) {
+      devices.push_back(HostReportAsJson(examination, host));
+    } else {
+      Print(DescribeHostReport(examination, host, flags.all));
+    }
+  }
+  if (flags.json) {
+    const char* verdict = !examination.files().empty() ? VerdictName(worst)
+                          : walker.errors().empty()    ? "no kernels"
+                                                       : "unreadable";
+    PrintJson({{"verdict", verdict},
+               {"devices", devices},
+               {"missing_libraries", missing},
+               {"errors", walker.errors()}});
+  } else {
+    if (examination.files().empty() && walker.errors().empty())
+      Print(
+          "No CUDA kernels are built into it. Those that it compiles or opens while it runs cannot "
+          "be seen here.\n");
+    if (!missing.empty())
+      Print(Format("Not found, and so not checked: {}\n",
+                   JoinSome(missing, flags.all ? SIZE_MAX : 8)));
+  }
+  for (const std::string& error : walker.errors()) Note("archctl: " + error);
+  if (!walker.errors().empty()) return kWrongUsage;
+  return worst >= Runs::kNotGuaranteed ? kAnswerIsNo : kDone;
+}
+
+void CheckDaemon(std::vector<Check>& checks) {
+  try {
+    const Config config = Config::Load();
+    const Endpoint& endpoint = config.endpoints[0];
+    if (config.offline || (endpoint.is_private() && !ConnectSocket(PrivateSocket()))) {
+      return checks.push_back(
+          {"daemon", config.offline ? "not used: ARCHD_OFFLINE is set"
+                                    : "none is configured; a private one starts when needed"});
+    }
+    const Description daemon = Connection(endpoint).Call(DescribeRequest(), {config.patience});
+    checks.push_back(
+        {"daemon", Format("{} answers: archd {}", endpoint.Describe(), daemon.version)});
+    if (daemon.toolkits.empty())
+      checks.back().problems.emplace_back(
+          "it has no toolkit; run deploy/install-toolkit on its host");
+    if (!daemon.sandbox_problem.empty())
+      checks.back().finding += "; it serves only its owner, since " + daemon.sandbox_problem;
+    for (ToolkitInfo toolkit : daemon.toolkits) {
+      const std::string problem = std::exchange(toolkit.problem, "");
+      checks.push_back({"daemon's toolkit", DescribeToolkit(toolkit),
+                        problem.empty() ? Strings() : Strings{problem}});
+    }
+  } catch (const Error& error) {
+    checks.push_back({"daemon", "not usable", {error.what()}});
+  }
+}
+
+int ExamineMachine(bool json) {
+  std::vector<Check> checks = CheckMachine();
+  CheckDaemon(checks);
+  std::vector<Strings> rows;
+  Json list = Json::array();
+  for (const Check& check : checks) {
+    list.push_back(
+        {{"subject", check.subject}, {"finding", check.finding}, {"problems", check.problems}});
+    rows.push_back({check.subject, check.finding});
+    for (const std::string& problem : check.problems) rows.push_back({"", "PROBLEM: " + problem});
+  }
+  json ? PrintJson(list) : PrintTable(rows);
+  return rows.size() > checks.size() ? kAnswerIsNo : kDone;
+}
+
+}  // namespace
+
+int Doctor(const DoctorFlags& flags) {
+  if (!flags.paths.empty()) return ExamineFiles(flags);
+  if (!flags.architectures.empty() || !flags.gpus.empty() || !flags.driver.empty()) {
+    Fail(Code::kInvalid,
+         "--arch, --gpu and --driver need a binary to judge; `archctl device NAME` looks up a GPU");
+  }
+  return ExamineMachine(flags.json);
+}
+
+int ShowDevices(const std::string& name, bool json) {
+  std::vector<Host> hosts;
+  if (name.empty()) {
+    hosts = VisibleHosts();
+  } else if (Contains(name, ".") || name.starts_with("sm_")) {
+    hosts.push_back({"", Target::Parse(name).sm});
+  } else {
+    const Gpu gpu = FindGpu(name);
+    hosts.push_back({gpu.name, gpu.sm});
+  }
+  Json list = Json::array();
+  for (const Host& host : hosts) {
+    const std::vector<Target> targets = {{host.sm}};
+    const std::string toolkits = ToolkitRange(targets, host.driver);
+    std::vector<Strings> rows = {{"  toolkit", toolkits.empty() ? "CUDA 12 or newer" : toolkits}};
+    Json settings;
+    for (const System system : kBuildSystems) {
+      rows.push_back({Format("  {}", SystemName(system)), BuildSetting(system, targets)});
+      settings[SystemName(system)] = rows.back()[1];
+    }
+    list.push_back({{"name", host.name},
+                    {"capability", Target::Device(host.sm).ToString()},
+                    {"arch", targets[0].ToString()},
+                    {"generation", GenerationName(host.sm)},
+                    {"driver", host.driver ? host.driver.ToString() : ""},
+                    {"toolkit", rows[0][1]},
+                    {"settings", settings}});
+    if (json) continue;
+    Print(Format("{}{}: {}, {}\n", name.empty() ? Format("Device {}, ", list.size() - 1) : "",
+                 DescribeHost(host), targets[0].ToString(), GenerationName(host.sm)));
+    if (list.size() == hosts.size() || hosts[list.size()].sm != host.sm) PrintTable(rows);
+  }
+  if (json) PrintJson(list);
+  return kDone;
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,72 @@
+#include "client/core/batch.h"
+
+#include <unistd.h>
+
+namespace archd::impl {
+namespace {
+
+std::vector<Request> WithPin(std::vector<Request> requests, const std::string& pin) {
+  for (Request& request : requests) {
+    if (request.want.toolkit.empty()) request.want.toolkit = pin;
+  }
+  return requests;
+}
+
+}  // namespace
+
+Batch::Batch(std::shared_ptr<const Config> config, std::vector<Request> requests,
+             const Options& options)
+    : config_(std::move(config)),
+      requests_(WithPin(std::move(requests), config_->toolkit)),
+      answers_(requests_.size()),
+      resolution_(
+          *config_, requests_,
+          [this](size_t index, Resolution::Answer answer) { Store(index, std::move(answer)); }),
+      process_(getpid()) {
+  const Deadline deadline = Clock::now() + options.timeout.value_or(config_->timeout);
+  if (resolution_.ResolveLocally(options.cache_only)) return;
+  thread_ =
+      std::make_unique<std::thread>([this, deadline] { resolution_.ResolveRemotely(deadline); });
+}
+
+Batch::~Batch() {
+  if (!thread_) return;
+  if (getpid() != process_) {
+    std::ignore = thread_.release();  // The thread stayed in the parent.
+    return;
+  }
+  resolution_.Cancel();
+  thread_->join();
+}
+
+void Batch::Store(size_t index, Resolution::Answer answer) {
+  const std::lock_guard lock(mutex_);
+  answers_[index] = std::move(answer);
+  ++ready_;
+  delivered_.notify_all();
+}
+
+bool Batch::Ready(size_t index, Millis patience) const {
+  if (index >= size())
+    Fail(Code::kInvalid, "the batch has {} requests, and no number {}", size(), index);
+  if (thread_ && getpid() != process_) {
+    Fail(Code::kInvalid, "this batch was started before a fork; start another in the child");
+  }
+  std::unique_lock lock(mutex_);
+  return delivered_.wait_for(lock, patience, [&] { return answers_[index].has_value(); });
+}
+
+size_t Batch::CountReady() const {
+  const std::lock_guard lock(mutex_);
+  return ready_;
+}
+
+std::shared_ptr<const Image> Batch::Get(size_t index) const {
+  while (!Ready(index, Seconds(60))) {
+  }
+  if (const Error* error = std::get_if<Error>(&*answers_[index]))
+    throw Error(error->code(), error->what());
+  return std::get<std::shared_ptr<const Image>>(*answers_[index]);
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,46 @@
+// Requests on their way to images.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "client/core/resolution.h"
+
+namespace archd::impl {
+
+// Thread-safe. What the local cache holds is ready when the constructor returns; only if something
+// is missing does a thread start, which the destructor cancels.
+class Batch {
+ public:
+  struct Options {
+    bool cache_only = false;
+    std::optional<Millis> timeout;  // Default: the configuration's.
+  };
+
+  Batch(std::shared_ptr<const Config> config, std::vector<Request> requests,
+        const Options& options);
+  Batch(const Batch&) = delete;
+  ~Batch();
+
+  size_t size() const { return requests_.size(); }
+  // Waits at most `patience`, and says whether Get would now return at once.
+  bool Ready(size_t index, Millis patience = {}) const;
+  size_t CountReady() const;
+  // Waits, and throws the request's own error.
+  std::shared_ptr<const Image> Get(size_t index) const;
+
+ private:
+  void Store(size_t index, Resolution::Answer answer);
+
+  const std::shared_ptr<const Config> config_;
+  const std::vector<Request> requests_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable delivered_;
+  std::vector<std::optional<Resolution::Answer>> answers_;
+  size_t ready_ = 0;
+  Resolution resolution_;
+  const pid_t process_;
+  std::unique_ptr<std::thread> thread_;
+};
+
+}  // namespace archd::impl

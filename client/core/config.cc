@@ -1,0 +1,86 @@
+#include "client/core/config.h"
+
+#include "common/base/locations.h"
+#include "common/base/process.h"
+#include "common/base/toml.h"
+#include "common/model/target.h"
+
+namespace archd::impl {
+namespace {
+
+bool ParseSwitch(const std::string& name, const std::string& value) {
+  const std::string word = Lower(value);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+  if (word.empty() || word == "0" || word == "false" || word == "no" || word == "off") return false;
+  Fail(Code::kInvalid, "the setting '{}' is '{}'; it must be 1 or 0", name, value);
+}
+
+std::string CanonicalAddress(const std::string& address) {
+  std::string_view rest = address;
+  if (address.empty()) return {};
+  if (Consume(rest, "unix:") && !rest.empty())
+    return "unix:" + NormalPath(AbsolutePath(std::string(rest)));
+  const bool plain = Consume(rest, "http://");
+  Consume(rest, "https://");
+  const size_t colon = rest.rfind(':');
+  if (colon == std::string_view::npos || colon == 0 || Contains(rest, "/") ||
+      ParseNumber(rest.substr(colon + 1)).value_or(UINT64_MAX) > UINT16_MAX) {
+    Fail(Code::kInvalid, "the server address '{}' is not unix:PATH, HOST:PORT or http://HOST:PORT",
+         address);
+  }
+  return (plain ? "http://" : "") + Lower(rest);
+}
+
+}  // namespace
+
+std::string CanonicalPin(std::string_view pin) {
+  if (Trim(pin).empty()) return {};
+  const CudaVersion version = CudaVersion::Parse(pin);
+  return Contains(pin, ".") ? version.ToString() : std::to_string(version.major);
+}
+
+Config Config::Load(std::map<std::string, std::string> overrides) {
+  std::map<std::string, Strings> file;
+  const auto take = [&](const std::string& key) {
+    const auto in_file = file.extract(key);
+    if (auto given = overrides.extract(key)) return std::move(given.mapped());
+    std::string variable = "ARCHD_" + key;
+    for (char& c : variable) c = c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
+    std::string value(Trim(GetEnv(variable.c_str())));
+    return value.empty() && in_file ? std::string(Trim(Join(in_file.mapped(), ","))) : value;
+  };
+  const std::string path = take("config");
+  if (!path.empty()) file = ReadSettings(path);
+
+  Config config;
+  const Endpoint& endpoint =
+      config.endpoints.emplace_back(Endpoint{CanonicalAddress(take("server")), take("token"),
+                                             take("ca_certificate"), take("server_name")});
+  if (!std::all_of(endpoint.token.begin(), endpoint.token.end(),
+                   [](char c) { return c > ' ' && c < 0x7f; })) {
+    Fail(Code::kInvalid, "the token holds a space or a character that no token has");
+  }
+  if (!path.empty() && endpoint.is_private() && !endpoint.token.empty()) {
+    Fail(Code::kInvalid, "{} has a token but no server", path);
+  }
+  if (endpoint.is_private()) config.endpoints[0] = {};
+  if (ParseSwitch("fallback", take("fallback")) && !endpoint.is_private())
+    config.endpoints.emplace_back();
+  config.toolkit = CanonicalPin(take("toolkit"));
+  config.offline = ParseSwitch("offline", take("offline"));
+  const std::string folder = take("cache_dir");
+  config.cache_folder = folder.empty() ? UserCacheFolder() + "/local" : AbsolutePath(folder);
+  if (const std::string size = take("cache_size"); !size.empty())
+    config.cache_bytes = ParseSize(size);
+  if (const std::string time = take("timeout"); !time.empty())
+    config.timeout = Seconds(ParseSeconds(time));
+  if (const std::string time = take("patience"); !time.empty())
+    config.patience = Seconds(ParseSeconds(time));
+  if (!file.empty())
+    Fail(Code::kInvalid, "{}: there is no setting '{}'", path, file.begin()->first);
+  if (!overrides.empty())
+    Fail(Code::kInvalid, "there is no setting '{}'", overrides.begin()->first);
+  return config;
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,44 @@
+// The client's settings, from the file that ARCHD_CONFIG names and from the environment.
+#pragma once
+
+#include <map>
+
+#include "common/base/clock.h"
+#include "common/base/codec.h"
+
+namespace archd::impl {
+
+struct Endpoint {
+  std::string
+      address;  // "unix:PATH", "HOST:PORT" or "http://HOST:PORT"; empty for the private daemon.
+  std::string token;
+  std::string ca_certificate;
+  std::string server_name;
+
+  bool is_private() const { return address.empty(); }
+  std::string Describe() const {
+    return is_private() ? "the private daemon" : "the daemon at " + address;
+  }
+  static auto Fields(auto& m) {
+    return std::tie(m.address, m.token, m.ca_certificate, m.server_name);
+  }
+};
+
+struct Config {
+  std::vector<Endpoint> endpoints;  // The daemon; then the private one, if that is the fallback.
+  std::string toolkit;
+  std::string cache_folder;
+  uint64_t cache_bytes = 2ULL << 30;
+  bool offline = false;
+  Millis timeout = std::chrono::minutes(60);  // For a whole batch.
+  Millis patience = Seconds(10);              // For a daemon that does not answer.
+
+  // Each setting comes from `overrides`, else from ARCHD_<NAME>, else from the file. The key
+  // "config" names the file. Throws kInvalid.
+  static Config Load(std::map<std::string, std::string> overrides = {});
+};
+
+// "13", "13.0" or "13.0.2" as it appears in keys. Throws kInvalid.
+std::string CanonicalPin(std::string_view pin);
+
+}  // namespace archd::impl

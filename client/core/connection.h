@@ -1,0 +1,55 @@
+// Calls a daemon through the agent, and starts the agent if there is none.
+#pragma once
+
+#include <atomic>
+
+#include "client/core/config.h"
+#include "common/base/files.h"
+
+namespace archd::impl {
+
+// For one thread, but for Cancel. Holds no state that a fork could harm.
+class Connection {
+ public:
+  explicit Connection(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+
+  struct Patience {
+    Millis silence;  // The longest wait for each reply.
+    Deadline deadline = kNever;
+  };
+
+  // Throws kUnavailable if the daemon cannot be reached or falls silent, kDeadline at the
+  // deadline, and otherwise what the daemon says. Does not retry.
+  template <class Request>
+  void Stream(const Request& request, const Patience& patience,
+              const std::function<void(typename Request::Reply)>& receive) {
+    Relay(Request::kMethod, Encode(request), patience,
+          [&](std::string_view bytes) { receive(Decode<typename Request::Reply>(bytes)); });
+  }
+
+  template <class Request>
+  typename Request::Reply Call(const Request& request, const Patience& patience = {Seconds(120)}) {
+    typename Request::Reply last;
+    Stream(request, patience, [&](typename Request::Reply reply) { last = std::move(reply); });
+    return last;
+  }
+
+  // Makes the call under way, and all later ones, throw kDeadline within a moment.
+  void Cancel() { cancelled_ = true; }
+  bool cancelled() const { return cancelled_; }
+  const Endpoint& endpoint() const { return endpoint_; }
+
+ private:
+  void Relay(const char* method, const std::string& request, const Patience& patience,
+             const std::function<void(std::string_view)>& receive);
+  std::string Receive(const Fd& socket, const Patience& patience) const;
+
+  const Endpoint endpoint_;
+  Fd socket_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+// Ends the user's private daemon and agent, and waits for that. False if no daemon ran.
+bool StopPrivateDaemon();
+
+}  // namespace archd::impl

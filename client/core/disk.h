@@ -1,0 +1,45 @@
+// The client's files as one batch sees them: each is looked at once.
+#pragma once
+
+#include "common/model/file_memo.h"
+
+namespace archd::impl {
+
+// Text as the compilers want it: no byte-order mark, and LF line ends, so that a file gives the
+// same key however it was saved. Throws kInvalid for UTF-16, naming `name`.
+std::string NormalizeSource(std::string text, std::string_view name);
+// Throws kInvalid or kLimit.
+std::string ReadSource(const std::string& path);
+
+class Disk {
+ public:
+  // Memos are kept in `memo_folder`, unless that is empty.
+  explicit Disk(std::string memo_folder) : memo_folder_(std::move(memo_folder)) {}
+
+  struct Node {
+    bool is_file = false;
+    bool is_folder = false;
+    FileStamp stamp;
+
+    bool SameAs(const Node& other) const {
+      return stamp.device == other.stamp.device && stamp.inode == other.stamp.inode;
+    }
+  };
+  // `path` is absolute.
+  const Node& Look(const std::string& path);
+  // Of a file found under `root`. Each root has its own memo, so that CUTLASS's is shared by all
+  // projects and read by none that do not use it.
+  const FileFacts& Facts(const std::string& root, const std::string& path);
+
+  std::string Absolute(std::string_view path);
+  // Returns the bytes written.
+  size_t SaveMemos();
+
+ private:
+  std::string memo_folder_;
+  std::string working_folder_;
+  std::unordered_map<std::string, Node> nodes_;
+  std::unordered_map<std::string, FileMemo> memos_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,16 @@
+// Says why a request missed, by comparing it with the one before.
+#pragma once
+
+#include "client/core/config.h"
+#include "client/core/request.h"
+
+namespace archd::impl {
+
+// The latest miss of each of the `most` sources that missed last.
+std::string ExplainRecent(const Config& config, size_t most);
+
+// Whether `request` would miss now and why, then why it last did. What it leaves unset is taken
+// from that last time. With `with_key`, also lists the fields of its key.
+std::string ExplainRequest(const Config& config, Request request, bool with_key);
+
+}  // namespace archd::impl

@@ -1,0 +1,223 @@
+#include "client/core/input.h"
+
+#include <filesystem>
+
+#include "common/base/process.h"
+#include "common/model/keys.h"
+#include "common/model/options.h"
+
+namespace archd::impl {
+namespace {
+
+bool LooksLikeToolkitHeader(std::string_view header) {
+  for (const std::string_view prefix : Split("cuda cub/ thrust/ cooperative_groups cublas cudnn "
+                                             "cufft curand cusolver cusparse nccl npp nv",
+                                             " ")) {
+    if (header.starts_with(prefix)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspace) {
+  if (request.file.empty() != request.text.has_value())
+    Fail(Code::kInvalid, "a request needs either a file or a source text");
+  for (const auto& [name, text] : request.headers) {
+    if (name.empty() || name[0] == '/' || NormalPath(name) != name) {
+      Fail(Code::kInvalid, "the header name '{}' is not a plain relative path", name);
+    }
+  }
+  std::vector<Input> inputs;
+  inputs.push_back(
+      Input(request, request.Name(), request.text ? &*request.text : nullptr, workspace));
+  inputs[0].action_.expressions = request.expressions;
+  for (const std::string& name : request.link) {
+    const auto in_memory = request.headers.find(name);
+    inputs.push_back(Input(request, name,
+                           in_memory != request.headers.end() ? &in_memory->second : nullptr,
+                           workspace));
+  }
+  for (Input& input : inputs) {
+    Validate(input.action_);
+    input.Collect(workspace);
+  }
+  return inputs;
+}
+
+Input::Input(const Request& request, const std::string& shown, const std::string* text,
+             Workspace& workspace)
+    : action_{.name = std::string(NameOf(shown)),
+              .compiler = request.compiler,
+              .want = request.want},
+      shown_(shown),
+      text_(text != nullptr ? NormalizeSource(*text, shown) : ReadSource(shown)) {
+  if (text_.find('\0') != std::string::npos) {
+    Fail(Code::kInvalid, "{} holds a NUL byte: it is not CUDA source in UTF-8", shown);
+  }
+  action_.main = Digest::Of(text_);
+  includes_ = ScanIncludes(text_);
+  const std::string folder(FolderOf(shown));
+  roots_.push_back({folder, text != nullptr ? "" : workspace.disk.Absolute(folder)});
+  if (!request.headers.empty()) roots_.push_back({.memory = &request.headers});
+  if (!request.options.empty() || !request.link.empty()) TakeOptions(request, workspace);
+}
+
+void Input::TakeOptions(const Request& request, Workspace& workspace) {
+  Disk& disk = workspace.disk;
+  ParsedOptions options = ParseOptions(request.options);
+  for (const std::string& shown : options.include_folders) {
+    const std::string folder = disk.Absolute(shown);
+    // Like gcc, take a folder once, or #include_next would find the same file again.
+    const bool repeated = std::any_of(roots_.begin() + 1, roots_.end(), [&](const Root& root) {
+      return root.memory == nullptr && disk.Look(folder).is_folder &&
+             disk.Look(folder).SameAs(disk.Look(root.folder));
+    });
+    if (!repeated) roots_.push_back({shown, folder});
+  }
+  for (std::string& option : options.canonical) {
+    if (!option.starts_with(kPreIncludeOption)) continue;
+    // Compilers look in the working folder first. The daemon gets the way there from the source.
+    std::string name = option.substr(kPreIncludeOption.size());
+    if (const std::string path = disk.Absolute(name);
+        !roots_[0].folder.empty() && disk.Look(path).is_file) {
+      name = std::filesystem::relative(path, roots_[0].folder).string();
+      option = std::string(kPreIncludeOption) + name;
+    }
+    includes_.push_back({name});
+  }
+  const bool relocatable = MakeRecipe(options.canonical, request.compiler).relocatable;
+  needs_link_ = relocatable || !request.link.empty();
+  if (needs_link_ && !relocatable) options.canonical.emplace_back(kRelocatableOption);
+  action_.options = std::move(options.canonical);
+}
+
+Input Input::ForLink(const Input& first,
+                     const std::vector<std::pair<std::string, const Result*>>& units) {
+  Input link;
+  link.shown_ = first.shown_;
+  link.action_ = {
+      .kind = Action::Kind::kLink, .name = first.action_.name, .want = first.action_.want};
+  for (const std::string& option : first.action_.options) {
+    if (!option.starts_with(kDefineOption) && !option.starts_with(kUndefineOption) &&
+        !option.starts_with(kPreIncludeOption)) {
+      link.action_.options.push_back(option);
+    }
+  }
+  auto headers = std::make_shared<Headers>();
+  CudaVersion toolkit;  // A linker must be as new as all its inputs.
+  for (const auto& [name, result] : units) {
+    const auto index = static_cast<uint32_t>(headers->set.files.size());
+    headers->set.files.push_back(
+        {Format("0/{:05}/{}", index, name), Digest::Of(result->image), index});
+    link.images_.emplace(headers->set.files.back().digest, result->image);
+    toolkit = std::max(toolkit, result->toolkit);
+  }
+  link.action_.want.toolkit = toolkit.ToString();
+  headers->digest = FileSetDigest(headers->set);
+  link.source_ = SourceDigest(link.action_, headers->digest);
+  link.headers_ = std::move(headers);
+  return link;
+}
+
+void Input::Collect(Workspace& workspace) {
+  if (action_.kind == Action::Kind::kLink) return;
+  KeyBuilder scan("scan");
+  for (const Root& root : roots_) scan.Add(root.folder, reinterpret_cast<uintptr_t>(root.memory));
+  for (const Include& include : includes_)
+    scan.Add(include.name, (include.angled ? 1 : 0) + (include.next ? 2 : 0));
+  std::shared_ptr<const Headers>& shared =
+      workspace.headers[scan.AddEach("extra", extra_).Finish()];
+  if (!shared) {
+    Headers headers = CollectHeaders(workspace.disk, roots_, includes_, extra_);
+    Validate(headers.set);
+    shared = std::make_shared<const Headers>(std::move(headers));
+  }
+  headers_ = shared;
+  source_ = SourceDigest(action_, headers_->digest);
+}
+
+bool Input::Extend(const std::vector<AbsentPaths>& absent, Workspace& workspace) {
+  const Strings present = FindPresent(workspace.disk, roots_, absent);
+  if (present.empty()) return false;
+  const Digest before = source_;
+  Append(extra_, present);
+  Collect(workspace);
+  if (source_ == before)
+    Fail(Code::kInternal, "the daemon's compiler cannot open {}, though it was sent",
+         Localize(std::string(kRootPrefix) + present[0]));
+  action_.skip_hint = false;
+  return true;
+}
+
+std::optional<std::string> Input::Read(const File& file) const {
+  if (const auto image = images_.find(file.digest); image != images_.end())
+    return std::string(image->second);
+  try {
+    std::string text = ReadHeader(roots_, file);
+    if (Digest::Of(text) == file.digest) return text;
+  } catch (const Error&) {  // The next scan says what is wrong, if it still is.
+  }
+  return std::nullopt;
+}
+
+std::string Input::Localize(std::string_view log) const {
+  std::string local;
+  for (size_t at = 0; (at = log.find(kRootPrefix)) != std::string_view::npos;) {
+    local += log.substr(0, at);
+    log.remove_prefix(at + kRootPrefix.size());
+    std::string_view rest = log;
+    const uint64_t root = ParseNumber(ConsumeWhile(rest, IsDigit)).value_or(UINT64_MAX);
+    if (root < roots_.size() && Consume(rest, "/")) {
+      local += JoinPath(roots_[root].shown, "");
+      log = rest;
+    } else {
+      local += kRootPrefix;
+    }
+  }
+  return local.append(log);
+}
+
+std::string Input::ExplainMissing(const std::string& header) const {
+  if (header.starts_with('/')) return {};
+  for (const std::string& folder :
+       {GetEnv("CUDA_HOME") + "/include", std::string("/usr/local/cuda/include"),
+        std::string("/usr/local/include"), std::string("/usr/include")}) {
+    if (action_.compiler != Compiler::kNvrtc && FileStamp::Of(JoinPath(folder, header))) {
+      return Format(
+          "the daemon lacks {}, which this host has in {}: install it on the daemon's host, or "
+          "send yours with -I{}",
+          header, folder, folder);
+    }
+  }
+  if (LooksLikeToolkitHeader(header)) {
+    return Format("the daemon's toolkit lacks {}: install it there, or send yours with -I", header);
+  }
+  if (action_.compiler == Compiler::kNvrtc && !Contains(header, ".")) {
+    return Format(
+        "NVRTC has no standard headers such as <{}>: leave the compiler to archd, or use "
+        "<cuda/std/{}>",
+        header, header);
+  }
+  Strings folders;
+  for (const Root& root : roots_) {
+    if (!root.folder.empty()) folders.push_back(root.shown.empty() ? "." : root.shown);
+  }
+  return Format(
+      "this client lacks {}: it is not in {}, nor among the daemon's toolkit and system headers. "
+      "Give its folder with -I",
+      header, folders.empty() ? "the request" : JoinSome(folders, 8));
+}
+
+Error Input::Explain(const Failure& failure) const {
+  std::string message = Format("{}: {}", shown_, failure.message);
+  if (!failure.log.empty()) message += Format(":\n{}", Trim(Localize(failure.log)));
+  if (const std::string advice =
+          failure.missing_header.empty() ? "" : ExplainMissing(failure.missing_header);
+      !advice.empty()) {
+    message += "\n" + advice;
+  }
+  return {failure.code, message};
+}
+
+}  // namespace archd::impl

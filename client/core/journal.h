@@ -1,0 +1,52 @@
+// A log of the local cache's misses, from which `archctl explain` works.
+#pragma once
+
+#include "client/core/input.h"
+
+namespace archd::impl {
+
+struct JournalEntry {
+  std::string path;  // Of the main file, absolute; or the name of a source in memory.
+  Strings folders;   // By root; empty for one in memory.
+  Action action;
+  Origin origin = Origin::kLocal;
+  CudaVersion toolkit;
+  std::vector<ToolkitPart> toolkit_parts;
+
+  static JournalEntry For(const Input& input);
+  static auto Fields(auto& m) {
+    return std::tie(m.path, m.folders, m.action, m.origin, m.toolkit, m.toolkit_parts);
+  }
+};
+
+// The misses of one batch. It is written in one piece, so a miss costs no system call of its own.
+struct JournalPage {
+  uint64_t time = 0;
+  std::vector<FileSet> file_sets;
+  std::vector<JournalEntry> entries;
+
+  static auto Fields(auto& m) { return std::tie(m.time, m.file_sets, m.entries); }
+};
+
+// Returns the bytes written; 0 on any failure.
+size_t AppendJournal(const std::string& cache_folder, const JournalPage& page);
+// Oldest first.
+std::vector<JournalPage> ReadJournal(const std::string& cache_folder);
+
+// Numbers the distinct file sets of a message as they are met.
+class FileSetTable {
+ public:
+  explicit FileSetTable(std::vector<FileSet>& sets) : sets_(sets) {}
+
+  uint32_t IndexOf(const Headers& headers) {
+    const auto [entry, is_new] = indices_.try_emplace(headers.digest, sets_.size());
+    if (is_new) sets_.push_back(headers.set);
+    return entry->second;
+  }
+
+ private:
+  std::vector<FileSet>& sets_;
+  std::unordered_map<Digest, uint32_t> indices_;
+};
+
+}  // namespace archd::impl

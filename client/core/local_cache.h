@@ -1,0 +1,56 @@
+// The client's cache of results from one daemon and namespace.
+//
+//   CACHE_DIR/ID/KEY       a record, in a file named by its request key
+//   CACHE_DIR/ID/epoch     the newest epoch seen from that daemon
+//   CACHE_DIR/ID/size      about how many bytes the folder holds
+//   CACHE_DIR/ID/memo-*    file digests (disk.h)
+//   CACHE_DIR/ID/journal*  recent misses (journal.h)
+#pragma once
+
+#include "client/core/config.h"
+#include "common/base/files.h"
+#include "common/model/action.h"
+
+namespace archd::impl {
+
+// Not thread-safe, but any number of processes may share the folder. It never fails: a folder
+// that is full, read-only or another user's costs hits.
+class LocalCache {
+ public:
+  LocalCache(const Config& config, const Endpoint& endpoint);
+
+  // Empty if the cache cannot be used.
+  const std::string& folder() const { return folder_; }
+
+  struct Entry {
+    Result result;
+    bool outdated = false;  // The daemon's toolkits have changed since, or it was purged.
+  };
+  std::optional<Entry> Get(const Digest& key) const;
+  // `body` is an encoded Result.
+  void Put(const Digest& key, uint64_t epoch, std::string_view body);
+  void NoteEpoch(uint64_t epoch);
+
+  // Accounts for what was put, and for `other_bytes`, and evicts if the folder is too large.
+  void Settle(uint64_t other_bytes);
+
+  struct Usage {
+    uint64_t entries = 0;
+    uint64_t bytes = 0;
+    uint64_t damaged = 0;
+  };
+  // Both cover the folders of all daemons, and touch nothing that is not archd's.
+  static Usage Measure(const Config& config);
+  static Usage Clear(const Config& config);
+
+ private:
+  uint64_t Evict() const;
+
+  std::string folder_;
+  Fd handle_;
+  uint64_t most_bytes_;
+  uint64_t epoch_ = 0;
+  uint64_t added_bytes_ = 0;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,35 @@
+// What passes between a client and its agent, in frames on a Unix socket.
+//
+// gRPC lives in the agent, a process of its own: it does not survive fork, and a second Protobuf
+// crashes programs that bring theirs. The agent does not look into the messages that it relays.
+#pragma once
+
+#include "client/core/config.h"
+#include "common/base/locations.h"
+
+namespace archd::impl {
+
+struct RelayCall {
+  Endpoint endpoint;
+  std::string method;
+  std::string_view request;
+
+  static auto Fields(auto& m) { return std::tie(m.endpoint, m.method, m.request); }
+};
+
+// One for each reply, then one with `ended` set.
+struct RelayEvent {
+  std::string_view reply;
+  bool ended = false;
+  Code code = Code::kOk;
+  std::string message;
+
+  static auto Fields(auto& m) { return std::tie(m.reply, m.ended, m.code, m.message); }
+};
+
+inline std::string AgentSocket() { return SocketPrefix() + "agent.sock"; }
+
+// The hidden command of archctl that is the agent. Its first connection is on descriptor 3.
+inline constexpr const char* kAgentCommand = "--agent";
+
+}  // namespace archd::impl

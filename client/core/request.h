@@ -1,0 +1,42 @@
+// What a caller asks for, and what it gets.
+#pragma once
+
+#include <map>
+
+#include "common/model/action.h"
+
+namespace archd::impl {
+
+using MemoryFiles = std::map<std::string, std::string, std::less<>>;
+
+struct Request {
+  std::string file;
+  std::optional<std::string> text;  // Instead of a file.
+  std::string name;                 // What messages call `text`.
+  MemoryFiles headers;              // Searched before every -I.
+  Strings options;
+  Strings expressions;
+  Strings link;  // More sources for the same module: names among `headers`, or files.
+  Compiler compiler = Compiler::kAuto;
+  Want want;
+
+  std::string Name() const { return !text ? file : name.empty() ? "source.cu" : name; }
+};
+
+enum class Origin : uint32_t { kLocal, kServer, kCompiled };
+inline const char* OriginName(Origin origin) {
+  return origin == Origin::kLocal ? "local" : origin == Origin::kServer ? "server" : "compiled";
+}
+
+struct Image {
+  Result result;  // Its log has the user's own paths.
+  Origin origin = Origin::kLocal;
+  Target asked;
+
+  // The capability that launches are judged for.
+  uint32_t sm() const { return asked.sm; }
+  // The daemon has no toolkit that knows the device, and served what else runs on it.
+  bool is_fallback() const { return result.target.sm != asked.sm; }
+};
+
+}  // namespace archd::impl

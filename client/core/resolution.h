@@ -1,0 +1,79 @@
+// Takes requests from their sources to images: through the local cache, then through the daemon.
+// Everything that archd's clients fetch comes this way.
+#pragma once
+
+#include <deque>
+#include <variant>
+
+#include "client/core/connection.h"
+#include "client/core/journal.h"
+#include "client/core/local_cache.h"
+
+namespace archd::impl {
+
+// For one thread at a time, but for Cancel.
+class Resolution {
+ public:
+  using Answer = std::variant<std::shared_ptr<const Image>, Error>;
+  // Called exactly once for each request.
+  using Deliver = std::function<void(size_t request, Answer)>;
+
+  // `config` and `requests` must outlive this.
+  Resolution(const Config& config, const std::vector<Request>& requests, Deliver deliver);
+
+  // Delivers what the local cache holds, and what is wrong with a request. False if more is to
+  // come from ResolveRemotely.
+  bool ResolveLocally(bool cache_only);
+  void ResolveRemotely(Deadline deadline);
+  void Cancel();
+
+ private:
+  // A source to compile, or a link.
+  struct Step {
+    size_t request = 0;
+    Input input;
+    std::optional<Result> outdated;  // Good enough if the daemon does not answer.
+    std::optional<Image> image;
+    int rounds = 0;
+  };
+  struct Progress {
+    std::vector<Step*> units;
+    size_t unfinished = 0;
+    bool delivered = false;
+  };
+  struct Peer {
+    Peer(const Config& config, const Endpoint& endpoint)
+        : cache(config, endpoint), connection(endpoint) {}
+
+    LocalCache cache;
+    Connection connection;
+  };
+
+  void Begin(size_t request, Input input);
+  bool TryLocally(Step& step);
+  void Finish(Step& step, Result result, Origin origin);
+  void Conclude(size_t request, Answer answer);
+  void Guarded(size_t request, const std::function<void()>& work);
+  std::vector<Step*> Pending();
+  bool UseOutdated();
+
+  void Converse(Peer& peer, Deadline deadline);
+  void Exchange(Peer& peer, const Connection::Patience& patience);
+  void Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& outcome);
+  void Upload(Peer& peer, const std::vector<Step*>& steps, const std::vector<Digest>& digests,
+              Connection::Patience patience);
+  void Settle(Peer& peer);
+
+  const Config& config_;
+  const std::vector<Request>& requests_;
+  const Deliver deliver_;
+  std::deque<Peer> peers_;
+  std::optional<Workspace> workspace_;
+  std::deque<Step> steps_;
+  std::vector<Progress> progress_;
+  JournalPage page_;
+  FileSetTable page_sets_{page_.file_sets};
+  Clock::time_point last_reply_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,39 @@
+// The device code in one file, whatever its format.
+#pragma once
+
+#include <functional>
+
+#include "common/image/fatbin.h"
+
+namespace archd::impl {
+
+// The variants of one source, of which the driver takes one. A bare cubin or PTX counts as one.
+using Fatbin = std::vector<FatbinEntry>;
+
+// Views into the bytes that were read.
+struct DeviceCode {
+  std::vector<Fatbin> fatbins;
+  std::vector<Fatbin> units;              // The relocatable parts that a linked program keeps.
+  std::vector<std::string_view> strings;  // Where marks of a build system would be.
+  Strings libraries;                      // DT_NEEDED.
+  std::string search_path;                // DT_RUNPATH, or DT_RPATH.
+  bool search_path_inherited = false;     // It is DT_RPATH.
+};
+
+// Whether a file that starts so could be an ELF file, a fatbin or PTX.
+bool MayHoldCode(std::string_view start);
+
+// Empty for a foreign format. Throws kInvalid for a damaged file. `passed` is told each large
+// stretch of `bytes` that has been read, so that its pages can be given back.
+std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes,
+                                         const std::function<void(std::string_view)>& passed);
+
+// An entry's cubin or PTX; empty if its kind or compression is unknown. Throws kInvalid.
+std::string Unpack(const FatbinEntry& entry);
+inline uint64_t UnpackedSize(const FatbinEntry& entry) {
+  return entry.codec == FatbinEntry::Codec::kNone ? entry.payload.size() : entry.unpacked_size;
+}
+// The kernels' symbols in what Unpack gave.
+Strings KernelSymbols(std::string_view code);
+
+}  // namespace archd::impl

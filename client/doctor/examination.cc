@@ -1,0 +1,216 @@
+#include "client/doctor/examination.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/image/cubin.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr size_t kSampleKernels = 8;
+constexpr size_t kSampleFatbins = 4;
+// No entry without a kernel is larger, unless it holds data that is worth a verdict.
+constexpr uint64_t kEmptyEntryBytes = 8192;
+
+// The entry that is cheapest to read kernels from.
+const FatbinEntry* Smallest(const Fatbin& fatbin) {
+  const FatbinEntry* smallest = nullptr;
+  for (const FatbinEntry& entry : fatbin) {
+    if (entry.codec == FatbinEntry::Codec::kUnknown || entry.kind > FatbinEntry::Kind::kCubin)
+      continue;
+    if (smallest == nullptr || UnpackedSize(entry) < UnpackedSize(*smallest)) smallest = &entry;
+  }
+  return smallest;
+}
+
+Strings Kernels(const Fatbin& fatbin) {
+  const FatbinEntry* entry = Smallest(fatbin);
+  return entry != nullptr ? KernelSymbols(Unpack(*entry)) : Strings();
+}
+
+// nvcc adds such a fatbin, for its default architecture, to every program that it links.
+bool IsEmpty(const Fatbin& fatbin) {
+  const auto small = [](const FatbinEntry& entry) {
+    return UnpackedSize(entry) <= kEmptyEntryBytes && entry.kind <= FatbinEntry::Kind::kCubin;
+  };
+  return std::all_of(fatbin.begin(), fatbin.end(), small) &&
+         std::all_of(fatbin.begin(), fatbin.end(),
+                     [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
+}
+
+bool Traps(std::string_view code) {
+  static const std::string in_ptx = [] {  // PTX spells a string as a list of numbers.
+    Strings numbers;
+    for (const char c : kCutlassTrap) numbers.push_back(std::to_string(c));
+    return Join(numbers, ", ");
+  }();
+  return ElfFile::Matches(code) ? HasCutlassTrap(code)
+                                : !code.empty() && memmem(code.data(), code.size(), in_ptx.data(),
+                                                          in_ptx.size()) != nullptr;
+}
+
+// The verdicts on the fatbins of one file. With `thorough`, it unpacks them to look for traps and
+// for units; NVIDIA's libraries, which are gigabytes, need neither.
+class FileJudge {
+ public:
+  FileJudge(const DeviceCode& code, bool thorough) : code_(code), thorough_(thorough) {}
+
+  Verdict operator()(const Fatbin& fatbin, const Host& host) {
+    const auto toolkit_of = [this](const FatbinEntry& entry) { return ToolkitOf(entry); };
+    Verdict verdict = Judge(fatbin, host, toolkit_of);
+    if (verdict.cause == Cause::kNoImage && IsLinkedFromUnits(fatbin)) {
+      // The driver then compiles and links the units' PTX, if each has some.
+      Host compiling = host;
+      compiling.force_jit = true;
+      verdict = {Runs::kAfterJit, Cause::kNone};
+      for (const Fatbin& unit : code_.units) {
+        if (const Verdict own = Judge(unit, compiling, toolkit_of); own.runs >= verdict.runs)
+          verdict = own;
+      }
+    }
+    if (verdict.runs != Runs::kNo && MayTrap(fatbin, *verdict.entry, host) &&
+        Traps(Unpack(*verdict.entry))) {
+      return {Runs::kNo, Cause::kTrap, verdict.entry};
+    }
+    return verdict;
+  }
+
+ private:
+  // A build with an "a" variant for newer GPUs does not launch those kernels on older ones.
+  bool MayTrap(const Fatbin& fatbin, const FatbinEntry& chosen, const Host& host) const {
+    const auto specific = [](const FatbinEntry& entry) {
+      return entry.target.suffix != Target::Suffix::kNone;
+    };
+    return thorough_ && !specific(chosen) &&
+           (host.sm >= 90 || std::none_of(fatbin.begin(), fatbin.end(), specific));
+  }
+
+  // Only a cubin itself names its toolkit. A fatbin is made by one, and so in practice are all
+  // entries of a file that agree in their header.
+  CudaVersion ToolkitOf(const FatbinEntry& entry) {
+    const auto [known, is_new] =
+        toolkits_.try_emplace({entry.target, entry.cubin_format, entry.codec});
+    if (!is_new) return known->second;
+    const std::string cubin = Unpack(entry);
+    return known->second = cubin.empty() ? CudaVersion() : CubinToolkit(ElfFile(cubin));
+  }
+
+  bool IsLinkedFromUnits(const Fatbin& fatbin) {
+    if (code_.units.empty() || !thorough_) return false;
+    if (unit_kernels_.empty()) {
+      unit_kernels_.insert("");
+      for (const Fatbin& unit : code_.units) {
+        for (std::string& kernel : Kernels(unit)) unit_kernels_.insert(std::move(kernel));
+      }
+    }
+    const Strings kernels = Kernels(fatbin);
+    return std::any_of(kernels.begin(), kernels.end(),
+                       [&](const std::string& kernel) { return unit_kernels_.contains(kernel); });
+  }
+
+  const DeviceCode& code_;
+  const bool thorough_;
+  std::map<std::tuple<Target, uint32_t, FatbinEntry::Codec>, CudaVersion> toolkits_;
+  std::unordered_set<std::string> unit_kernels_;
+};
+
+Finding& FindingFor(std::vector<Finding>& findings, const Verdict& verdict) {
+  const auto key = [](const auto& item) {
+    return std::tie(item.runs, item.cause, item.needed_driver);
+  };
+  const auto place = std::find_if(findings.begin(), findings.end(), [&](const Finding& finding) {
+    return key(finding) <= key(verdict);
+  });
+  if (place != findings.end() && key(*place) == key(verdict)) return *place;
+  return *findings.insert(place, {verdict.runs, verdict.cause, verdict.needed_driver});
+}
+
+void NameKernels(const Fatbin& fatbin, bool all, Finding& finding) {
+  // Naming every kernel would mean unpacking gigabytes.
+  if (!all && (finding.fatbins > kSampleFatbins * 4 ||
+               (finding.fatbins > kSampleFatbins && finding.kernels.size() >= kSampleKernels))) {
+    finding.more_kernels = true;
+    return;
+  }
+  Strings kernels = Kernels(fatbin);
+  const auto is_specific = [](const std::string& symbol) {
+    const std::string lower = Lower(symbol);
+    return Contains(lower, "sm90") || Contains(lower, "sm100") || Contains(lower, "sm120");
+  };
+  if (finding.cause == Cause::kTrap && std::any_of(kernels.begin(), kernels.end(), is_specific)) {
+    std::erase_if(kernels, std::not_fn(is_specific));
+  }
+  // CUB puts this one into every file that includes it.
+  std::stable_partition(kernels.begin(), kernels.end(),
+                        [](const std::string& symbol) { return !Contains(symbol, "EmptyKernel"); });
+  Append(finding.kernels, kernels);
+}
+
+}  // namespace
+
+bool FileReport::Excuses(const Finding& finding, size_t host) const {
+  return system == System::kNvidia && finding.cause == Cause::kNoImage &&
+         findings[host].back().runs != Runs::kNo;
+}
+
+Runs FileReport::Overall(size_t host) const {
+  const std::vector<Finding>& list = findings[host];
+  return std::find_if(list.begin(), list.end(),
+                      [&](const Finding& finding) { return !Excuses(finding, host); })
+      ->runs;
+}
+
+void Examination::Add(const std::string& name, const std::string& file, const DeviceCode& code) {
+  std::vector<const Fatbin*> fatbins;
+  for (const Fatbin& fatbin : code.fatbins) {
+    if (!IsEmpty(fatbin)) fatbins.push_back(&fatbin);
+  }
+  if (fatbins.empty()) return;
+  if (files_.empty() || files_.back().name != file) {
+    files_.push_back({.name = file,
+                      .system = Recognize(file, {}),
+                      .findings = {hosts_.size(), std::vector<Finding>()}});
+  }
+  try {
+    Judge(name, code, fatbins, files_.back());
+  } catch (const Error&) {
+    files_.pop_back();  // Half a report would pass for a verdict.
+    throw;
+  }
+}
+
+void Examination::Judge(const std::string& name, const DeviceCode& code,
+                        const std::vector<const Fatbin*>& fatbins, FileReport& report) const {
+  const std::string& file = report.name;
+  for (const Fatbin& fatbin : code.fatbins) {
+    for (const FatbinEntry& entry : fatbin) ++report.entries[entry.target];
+  }
+  report.fatbins += fatbins.size();
+  FileJudge judge(code, report.system != System::kNvidia);
+  std::vector<std::string_view> marks = code.strings;
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    for (const Fatbin* fatbin : fatbins) {
+      const Verdict verdict = judge(*fatbin, hosts_[host]);
+      Finding& finding = FindingFor(report.findings[host], verdict);
+      ++finding.fatbins;
+      for (const FatbinEntry& entry : *fatbin) {
+        const auto place =
+            std::lower_bound(finding.holds.begin(), finding.holds.end(), entry.target);
+        if (place == finding.holds.end() || *place != entry.target)
+          finding.holds.insert(place, entry.target);
+      }
+      if (verdict.runs == Runs::kNatively) continue;
+      NameKernels(*fatbin, all_kernels_, finding);
+      if (name != file && (finding.members.empty() || finding.members.back() != name))
+        finding.members.push_back(name);
+    }
+  }
+  if (report.system != System::kNvidia) {
+    const std::string symbols = code.strings.empty() ? Join(Kernels(*fatbins[0]), " ") : "";
+    marks.push_back(symbols);
+    report.system = std::min(report.system, Recognize(file, marks));
+  }
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,54 @@
+#include "client/doctor/verdict.h"
+
+namespace archd::impl {
+namespace {
+
+using Kind = FatbinEntry::Kind;
+
+constexpr CudaVersion kZstdDriver{12, 4};
+
+// Of the entries of a kind that fit so, the one for the newest architecture with the most features.
+const FatbinEntry* Best(const Fatbin& fatbin, Kind kind, uint32_t sm, Fit fit) {
+  const FatbinEntry* best = nullptr;
+  for (const FatbinEntry& entry : fatbin) {
+    // LTO-IR is compiled for the device at the link, as PTX is at the load.
+    const Target target = kind == Kind::kLtoIr ? entry.target.As(Target::Kind::kPtx) : entry.target;
+    if (entry.kind == kind && RunsOn(target, sm) == fit &&
+        (best == nullptr || entry.target > best->target))
+      best = &entry;
+  }
+  return best;
+}
+
+}  // namespace
+
+Verdict Judge(const Fatbin& fatbin, const Host& host,
+              const std::function<CudaVersion(const FatbinEntry&)>& toolkit_of) {
+  // The driver picks one entry by architecture, and tries no other if it cannot read that one.
+  const FatbinEntry* cubin =
+      host.force_jit ? nullptr : Best(fatbin, Kind::kCubin, host.sm, Fit::kYes);
+  Verdict verdict{Runs::kNatively, Cause::kNone, cubin};
+  if (cubin == nullptr)
+    verdict = {Runs::kAfterJit, Cause::kNone, Best(fatbin, Kind::kPtx, host.sm, Fit::kYes)};
+  if (verdict.entry == nullptr)
+    verdict = {Runs::kNatively, Cause::kNone, Best(fatbin, Kind::kLtoIr, host.sm, Fit::kYes)};
+  if (verdict.entry == nullptr && !host.force_jit) {
+    verdict = {Runs::kNotGuaranteed, Cause::kTegra,
+               Best(fatbin, Kind::kCubin, host.sm, Fit::kNotGuaranteed)};
+  }
+  const FatbinEntry* entry = verdict.entry;
+  if (entry == nullptr) return {};
+  if (entry->kind == Kind::kPtx && host.no_jit) return {Runs::kNo, Cause::kJitDisabled, entry};
+  if (!host.driver) return verdict;
+  if (entry->kind == Kind::kPtx && host.driver < entry->ptx_driver)
+    return {Runs::kNo, Cause::kPtxTooNew, entry, entry->ptx_driver};
+  if (entry->kind == Kind::kCubin) {
+    const CudaVersion needed{toolkit_of(*entry).major, 0};
+    if (host.driver < needed) return {Runs::kNo, Cause::kCubinTooNew, entry, needed};
+  }
+  if (entry->codec == FatbinEntry::Codec::kZstd && host.driver < kZstdDriver)
+    return {Runs::kNo, Cause::kCompression, entry, kZstdDriver};
+  return verdict;
+}
+
+}  // namespace archd::impl

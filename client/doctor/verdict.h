@@ -1,0 +1,42 @@
+// What the driver does with a fatbin.
+#pragma once
+
+#include "client/doctor/code.h"
+
+namespace archd::impl {
+
+// A device and its driver.
+struct Host {
+  std::string name;  // May be empty.
+  uint32_t sm = 0;
+  CudaVersion driver;      // If 0.0, new enough for everything.
+  bool force_jit = false;  // CUDA_FORCE_PTX_JIT.
+  bool no_jit = false;     // CUDA_DISABLE_PTX_JIT.
+};
+
+// From best to worst.
+enum class Runs { kNatively, kAfterJit, kNotGuaranteed, kNo };
+
+enum class Cause {
+  kNone,
+  kNoImage,      // Error 209.
+  kPtxTooNew,    // Error 222.
+  kCubinTooNew,  // From a toolkit of a newer major version than the driver.
+  kCompression,  // Error 200.
+  kJitDisabled,  // Error 223.
+  kTegra,
+  kTrap,  // It loads, and a CUTLASS kernel in it only traps.
+};
+
+struct Verdict {
+  Runs runs = Runs::kNo;
+  Cause cause = Cause::kNoImage;
+  const FatbinEntry* entry = nullptr;  // The one that the driver takes, or stumbles over.
+  CudaVersion needed_driver;
+};
+
+// `toolkit_of` tells which toolkit wrote a cubin; it is asked only where that could matter.
+Verdict Judge(const Fatbin& fatbin, const Host& host,
+              const std::function<CudaVersion(const FatbinEntry&)>& toolkit_of);
+
+}  // namespace archd::impl

@@ -1,0 +1,215 @@
+#include "common/base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "common/base/clock.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr uint64_t kSecondNs = 1'000'000'000;
+
+uint64_t Nanoseconds(const timespec& time) { return time.tv_sec * kSecondNs + time.tv_nsec; }
+
+}  // namespace
+
+Fd::~Fd() {
+  if (fd_ >= 0) close(fd_);
+}
+
+FileStamp FileStamp::From(const struct stat& status) {
+  return {status.st_dev, status.st_ino, static_cast<uint64_t>(status.st_size),
+          Nanoseconds(status.st_mtim), Nanoseconds(status.st_ctim)};
+}
+
+std::optional<FileStamp> FileStamp::Of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return From(status);
+}
+
+bool FileStamp::Settled() const {
+  // Kernels stamp files from a clock that ticks every 1 to 10 ms; some file systems keep seconds.
+  const uint64_t granularity_ms = ctime_ns % kSecondNs == 0 ? 2500 : 50;
+  return ctime_ns / 1'000'000 + granularity_ms < UnixMillis();
+}
+
+std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most) {
+  std::string bytes(expected + 1, '\0');
+  size_t size = 0;
+  while (size <= most) {
+    if (size == bytes.size()) bytes.resize(size * 2 + 4096);
+    const ssize_t count = read(file.get(), bytes.data() + size, bytes.size() - size);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return std::nullopt;
+    size += count;
+    // A read that stops short at the expected size has met the end; that saves a system call.
+    if (count == 0 || size == expected) {
+      bytes.resize(size);
+      return bytes;
+    }
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+std::string ReadFile(const std::string& path, uint64_t most) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) FailErrno(Code::kInvalid, "cannot read {}", path);
+  if (static_cast<uint64_t>(status.st_size) > most) {
+    Fail(Code::kLimit, "{} has {}; the limit on file size is {}", path, FormatSize(status.st_size),
+         FormatSize(most));
+  }
+  auto bytes = ReadAll(file, status.st_size, most);
+  if (!bytes) FailErrno(Code::kInvalid, "cannot read {}", path);
+  return std::move(*bytes);
+}
+
+std::optional<std::string> TryReadFile(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
+  return ReadAll(file, status.st_size);
+}
+
+bool WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return false;
+    bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+void WriteFile(const std::string& path, std::string_view bytes) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file || !WriteAll(file.get(), bytes)) FailErrno(Code::kInternal, "cannot write {}", path);
+}
+
+void ReplaceFile(const std::string& path, std::string_view bytes, Durability durability) {
+  const bool durable = durability == Durability::kDurable;
+  const std::string folder(FolderOf(path));
+  // The clock tells apart hosts and containers that share the folder and a thread id.
+  const std::string draft =
+      JoinPath(folder, Format(".draft-{}-{}", gettid(), Clock::now().time_since_epoch().count()));
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                     durability == Durability::kOutput ? 0666 : 0600));
+  if (!file || !WriteAll(file.get(), bytes) || (durable && fsync(file.get()) != 0) ||
+      rename(draft.c_str(), path.c_str()) != 0) {
+    const int number = errno;
+    if (file) unlink(draft.c_str());
+    errno = number;
+    FailErrno(Code::kInternal, "cannot write {}", path);
+  }
+  if (durable) fsync(Fd(open(JoinPath(folder, ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
+}
+
+void MakeFolders(const std::string& path) {
+  if (path.empty() || mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  if (errno == ENOENT) {
+    MakeFolders(std::string(FolderOf(path)));
+    if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
+  }
+  FailErrno(Code::kInternal, "cannot create {}", path);
+}
+
+void MakePrivateFolder(const std::string& path) {
+  struct stat link {};
+  struct stat status {};
+  if (lstat(path.c_str(), &link) != 0) MakeFolders(path);
+  if (lstat(path.c_str(), &link) != 0 || stat(path.c_str(), &status) != 0) {
+    FailErrno(Code::kInternal, "cannot use {}", path);
+  }
+  if (!S_ISDIR(status.st_mode)) Fail(Code::kInvalid, "{} is not a folder", path);
+  // Whoever owns a symbolic link can point it elsewhere later.
+  if (status.st_uid != geteuid() || (link.st_uid != geteuid() && link.st_uid != 0)) {
+    Fail(Code::kDenied, "{} belongs to another user", path);
+  }
+  if ((status.st_mode & 077) != 0 && chmod(path.c_str(), 0700) != 0) {
+    FailErrno(Code::kDenied, "cannot close {} to other users", path);
+  }
+}
+
+void RemoveTree(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+Strings ListFolder(const std::string& path) {
+  Strings names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+bool IsFolder(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Fd LockFile(const std::string& path, bool wait) {
+  Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!file) FailErrno(Code::kInternal, "cannot open {}", path);
+  while (flock(file.get(), LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
+    if (errno == EWOULDBLOCK) return {};
+    if (errno != EINTR) FailErrno(Code::kInternal, "cannot lock {}", path);
+  }
+  return file;
+}
+
+std::string RealPath(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::canonical(path, ignored).string();
+}
+
+std::string AbsolutePath(const std::string& path) {
+  if (path.starts_with('/')) return path;
+  return JoinPath(std::filesystem::current_path().string(), path);
+}
+
+std::string NormalPath(std::string_view path) {
+  const bool absolute = path.starts_with('/');
+  std::vector<std::string_view> kept;
+  for (const std::string_view part : Split(path, "/")) {
+    if (part == ".." && !kept.empty() && kept.back() != "..") {
+      kept.pop_back();
+    } else if (part != "." && !(part == ".." && absolute)) {
+      kept.push_back(part);
+    }
+  }
+  std::string normal = absolute ? "/" : "";
+  for (const std::string_view part : kept) normal.append(part).push_back('/');
+  if (!kept.empty()) normal.pop_back();
+  return normal;
+}
+
+std::string_view FolderOf(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string JoinPath(std::string_view folder, std::string_view name) {
+  std::string path(folder);
+  if (!path.empty() && path.back() != '/') path += '/';
+  return path.append(name);
+}
+
+bool IsWithin(std::string_view path, std::string_view folder) {
+  return Consume(path, folder) && (path.empty() || path[0] == '/' || folder == "/");
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,96 @@
+// Files and folders.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <tuple>
+#include <utility>
+
+#include "common/base/error.h"
+
+namespace archd::impl {
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// What changes when a file does. A program can set mtime, but not ctime.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t size = 0;
+  uint64_t mtime_ns = 0;
+  uint64_t ctime_ns = 0;
+
+  static FileStamp From(const struct stat& status);
+  // Empty unless `path` leads to a regular file.
+  static std::optional<FileStamp> Of(const std::string& path);
+  // False while another write could still get the same timestamps.
+  bool Settled() const;
+
+  bool operator==(const FileStamp&) const = default;
+  static auto Fields(auto& m) {
+    return std::tie(m.device, m.inode, m.size, m.mtime_ns, m.ctime_ns);
+  }
+};
+
+// Throws kInvalid with the reason, or kLimit for a file of more than `most` bytes.
+std::string ReadFile(const std::string& path, uint64_t most = UINT64_MAX);
+std::optional<std::string> TryReadFile(const std::string& path);
+// The rest of `file`, whose size is probably `expected`; empty on an error or past `most` bytes.
+std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most = UINT64_MAX);
+
+bool WriteAll(int fd, std::string_view bytes);
+// Creates or overwrites a file that only its owner can read. Throws kInternal.
+void WriteFile(const std::string& path, std::string_view bytes);
+
+enum class Durability {
+  kCache,    // Private, not synced: the reader checks a checksum.
+  kDurable,  // Private, and survives a power cut.
+  kOutput,   // A user's file, with the permissions of the umask.
+};
+// Readers see the old content or the new, never a part. Throws kInternal.
+void ReplaceFile(const std::string& path, std::string_view bytes, Durability durability);
+
+// Creates `path` and its missing parents, for their owner alone. Throws kInternal.
+void MakeFolders(const std::string& path);
+// The same, and throws kDenied if the folder is another user's; one that is open is closed.
+void MakePrivateFolder(const std::string& path);
+void RemoveTree(const std::string& path);
+// The names in a folder, sorted; none if it cannot be read.
+Strings ListFolder(const std::string& path);
+bool IsFolder(const std::string& path);
+
+// An exclusive lock on `path`, held until the descriptor closes. Without `wait`, the descriptor
+// is invalid if someone else holds the lock. Throws kInternal.
+Fd LockFile(const std::string& path, bool wait);
+
+// Empty if `path` does not exist.
+std::string RealPath(const std::string& path);
+std::string AbsolutePath(const std::string& path);
+// Drops "." and empty components, and each "name/..". Does not look at the disk.
+std::string NormalPath(std::string_view path);
+// "" for a bare name, "/" for a name at the top.
+std::string_view FolderOf(std::string_view path);
+std::string_view NameOf(std::string_view path);
+// `name` alone if `folder` is empty.
+std::string JoinPath(std::string_view folder, std::string_view name);
+// Whether `path` is `folder` or lies in it; both must be normal.
+bool IsWithin(std::string_view path, std::string_view folder);
+
+}  // namespace archd::impl

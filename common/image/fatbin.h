@@ -1,0 +1,32 @@
+// Reads fatbins, and joins their entries. New entries are written by nvFatbin, on the daemon.
+#pragma once
+
+#include "common/model/target.h"
+
+namespace archd::impl {
+
+struct FatbinEntry {
+  enum class Kind : uint16_t { kPtx = 1, kCubin = 2, kLtoIr = 8 };  // There are others.
+  enum class Codec { kNone, kLz4, kZstd, kUnknown };
+
+  Kind kind;
+  Target target;
+  CudaVersion ptx_driver;  // For PTX, the oldest driver that compiles it.
+  uint32_t cubin_format;   // For a cubin, the version of its ELF layout.
+  Codec codec;
+  std::string_view payload;  // As stored.
+  uint64_t unpacked_size;    // If it is compressed.
+};
+
+bool IsFatbin(std::string_view bytes);
+
+// The entries of the fatbin that `bytes` start with, and moves `bytes` past it. Throws kInvalid.
+std::vector<FatbinEntry> ConsumeFatbin(std::string_view& bytes);
+
+// The entry of a variant's image. Throws kInvalid unless there is exactly one.
+FatbinEntry OnlyEntry(std::string_view image);
+
+// One fatbin with the entries of all.
+std::string MergeFatbins(std::span<const std::string_view> fatbins);
+
+}  // namespace archd::impl

@@ -1,0 +1,157 @@
+// The one model of work: an action on inputs named by digest gives a result.
+// proto/archd/v1/archd.proto specifies each member.
+#pragma once
+
+#include <memory>
+
+#include "common/base/codec.h"
+#include "common/model/target.h"
+
+namespace archd::impl {
+
+enum class Compiler : uint32_t { kAuto, kNvrtc, kNvcc, kNvJitLink };
+// "auto", "nvrtc" or "nvcc"; empty means auto. Throws kInvalid.
+Compiler ParseCompiler(std::string_view name);
+const char* CompilerName(Compiler compiler);
+
+// A place among the client's folders that does not say where those are: "2/cute/layout.hpp" lies
+// in the second include folder, and "0/../x.h" above the source's own.
+struct LogicalPath {
+  uint32_t root = 0;
+  std::string_view rest;
+
+  // Throws kInvalid.
+  static LogicalPath Split(std::string_view path);
+  std::string Joined() const;
+};
+
+struct File {
+  std::string path;       // Logical and normal. One that ends in "/" is a folder.
+  Digest digest;          // Empty for a folder.
+  uint32_t identity = 0;  // Equal for paths that lead to one file, which #pragma once must see.
+
+  bool is_folder() const { return path.ends_with('/'); }
+  static auto Fields(auto& m) { return std::tie(m.path, m.digest, m.identity); }
+};
+
+// The headers that a source may read. The sources of a batch usually share one.
+struct FileSet {
+  uint32_t include_folders = 0;  // Roots 1 to this are searched, in order.
+  std::vector<File> files;       // Sorted by path.
+
+  const File* Find(std::string_view path) const;
+  static auto Fields(auto& m) { return std::tie(m.include_folders, m.files); }
+};
+
+// Which variant of a source is asked for.
+struct Want {
+  Target target;
+  CudaVersion driver;
+  std::string toolkit;        // "12" or "12.9"; empty for the daemon's choice.
+  std::vector<Target> needs;  // The source runs only where one of these does.
+  Target virtual_arch;        // Compile as this, and assemble for the target.
+
+  static auto Fields(auto& m) {
+    return std::tie(m.target, m.driver, m.toolkit, m.needs, m.virtual_arch);
+  }
+};
+
+struct Action {
+  enum class Kind : uint32_t {
+    kCompile,  // The main file, with the headers of the file set.
+    kLink,     // The files of the file set, each a relocatable image.
+  };
+
+  Kind kind = Kind::kCompile;
+  std::string name;  // Of the main file, which lies in root 0.
+  Digest main;
+  uint32_t file_set = 0;  // An index into the batch.
+  Strings options;        // Canonical: see options.h.
+  Strings expressions;    // Kernels to instantiate.
+  Compiler compiler = Compiler::kAuto;
+  Want want;
+  bool skip_hint = false;
+
+  static auto Fields(auto& m) {
+    return std::tie(m.kind, m.name, m.main, m.file_set, m.options, m.expressions, m.compiler,
+                    m.want, m.skip_hint);
+  }
+};
+
+// Both throw kInvalid or kLimit for what no honest client sends.
+void Validate(const FileSet& set);
+void Validate(const Action& action);
+
+struct Extent {
+  uint32_t x = 0;
+  uint32_t y = 0;
+  uint32_t z = 0;
+
+  uint64_t count() const { return uint64_t{x} * y * z; }
+  bool operator==(const Extent&) const = default;
+  static auto Fields(auto& m) { return std::tie(m.x, m.y, m.z); }
+};
+
+struct KernelFacts {
+  std::string symbol;
+  std::string signature;  // Demangled.
+  Strings expressions;    // Those of the action that name this kernel.
+  std::vector<uint32_t> parameter_sizes;
+  // The next four are known for cubins only.
+  uint32_t registers = 0;
+  uint32_t shared_bytes = 0;  // Static.
+  uint32_t local_bytes = 0;   // Stack of each thread.
+  uint32_t spill_bytes = 0;
+  uint32_t launch_bound = 0;  // Threads, or 0.
+  Extent required_block;      // Or zeros.
+  Extent cluster;             // Fixed in the source, or zeros.
+
+  static auto Fields(auto& m) {
+    return std::tie(m.symbol, m.signature, m.expressions, m.parameter_sizes, m.registers,
+                    m.shared_bytes, m.local_bytes, m.spill_bytes, m.launch_bound, m.required_block,
+                    m.cluster);
+  }
+};
+
+// Paths that a compile looked for in the client's folders and did not find. They are grouped by
+// their first component: where that does not exist, one look settles hundreds.
+struct AbsentPaths {
+  std::string head;   // "1/cub".
+  std::string tails;  // "/config.cuh\n/version.cuh\n"; a line may be empty.
+
+  static auto Fields(auto& m) { return std::tie(m.head, m.tails); }
+};
+std::vector<AbsentPaths> GroupAbsent(Strings logical_paths);
+
+// What identifies a toolkit, by role: "ptxas", "headers", "host compiler".
+struct ToolkitPart {
+  std::string role;
+  Digest digest;
+
+  static auto Fields(auto& m) { return std::tie(m.role, m.digest); }
+};
+
+// Holds for every client on which the `absent` paths are absent too.
+struct Result {
+  Digest source;      // SourceDigest() of the action.
+  std::string image;  // A fatbin of one entry. Empty in a hint, which has only `absent`.
+  Target target;
+  Compiler compiler = Compiler::kAuto;
+  CudaVersion toolkit;
+  CudaVersion oldest_driver;
+  std::string log;  // Names root N as "archd-N".
+  std::vector<KernelFacts> kernels;
+  Strings variables;  // Symbols of device variables.
+  std::vector<AbsentPaths> absent;
+  std::vector<ToolkitPart> toolkit_parts;
+
+  static auto Fields(auto& m) {
+    return std::tie(m.source, m.image, m.target, m.compiler, m.toolkit, m.oldest_driver, m.log,
+                    m.kernels, m.variables, m.absent, m.toolkit_parts);
+  }
+};
+
+// What a root is called in logs, in __FILE__ and in line information.
+inline constexpr std::string_view kRootPrefix = "archd-";
+
+}  // namespace archd::impl

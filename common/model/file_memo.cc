@@ -1,0 +1,64 @@
+#include "common/model/file_memo.h"
+
+#include "common/base/locations.h"
+#include "common/model/record.h"
+
+namespace archd::impl {
+namespace {
+
+// Device and inode numbers mean nothing on another host that shares the folder.
+Digest MemoKey() {
+  return KeyBuilder("file memo").Add("host", HostName()).Add("version", Version()).Finish();
+}
+
+}  // namespace
+
+FileMemo::FileMemo(std::string storage, Reader reader)
+    : storage_(std::move(storage)), reader_(std::move(reader)) {
+  const auto bytes = TryReadFile(storage_);
+  const auto record = bytes ? Record::Open(*bytes, MemoKey()) : std::nullopt;
+  if (!record) return;
+  std::string buffer;
+  Stored stored = Decode<Stored>(record->Body(buffer));
+  entries_.reserve(stored.entries.size());
+  for (Entry& entry : stored.entries) {
+    entry.settled = true;
+    const FileStamp stamp = entry.stamp;
+    entries_.emplace(stamp, std::move(entry));
+  }
+}
+
+const FileFacts& FileMemo::Get(const std::string& path, const FileStamp& stamp) {
+  auto found = entries_.find(stamp);
+  if (found == entries_.end()) {
+    Entry entry{.stamp = stamp, .settled = stamp.Settled()};
+    entry.facts = reader_(path);
+    // If the path led elsewhere during the read, these are another file's facts.
+    entry.settled = entry.settled && FileStamp::Of(path) == stamp;
+    changed_ = changed_ || entry.settled;
+    found = entries_.emplace(stamp, std::move(entry)).first;
+  }
+  found->second.used = true;
+  return found->second.facts;
+}
+
+size_t FileMemo::Save() {
+  if (!std::exchange(changed_, false) || storage_.empty()) return 0;
+  // Other sources in the same folders may need the unused entries, but most are of old edits.
+  size_t spare = 4000;
+  Stored stored;
+  for (const auto& [stamp, entry] : entries_) {
+    if (!entry.settled || (!entry.used && spare == 0)) continue;
+    if (!entry.used) --spare;
+    stored.entries.push_back(entry);
+  }
+  const std::string record = SealRecord(MemoKey(), 0, Encode(stored), Packing::kPlain);
+  try {
+    ReplaceFile(storage_, record, Durability::kCache);
+  } catch (const Error&) {
+    return 0;
+  }
+  return record.size();
+}
+
+}  // namespace archd::impl

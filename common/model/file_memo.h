@@ -1,0 +1,57 @@
+// Remembers what files held, so that an unchanged one costs a stat and not a read.
+#pragma once
+
+#include <unordered_map>
+
+#include "common/base/codec.h"
+#include "common/base/files.h"
+#include "common/model/scan.h"
+
+namespace archd::impl {
+
+struct FileFacts {
+  Digest digest;
+  std::vector<Include> includes;
+
+  static auto Fields(auto& m) { return std::tie(m.digest, m.includes); }
+};
+
+// Not thread-safe. Losing or damaging the memo's file costs time only.
+class FileMemo {
+ public:
+  using Reader = std::function<FileFacts(const std::string& path)>;
+
+  // An empty `storage` path keeps nothing between runs.
+  FileMemo(std::string storage, Reader reader);
+
+  // `stamp` must have been taken before this call. The reference lasts as long as the memo.
+  const FileFacts& Get(const std::string& path, const FileStamp& stamp);
+  // Writes the memo if it learnt anything; returns the bytes written.
+  size_t Save();
+
+ private:
+  struct Entry {
+    FileStamp stamp;
+    FileFacts facts;
+    bool settled = false;  // When it was read.
+    bool used = false;
+
+    static auto Fields(auto& m) { return std::tie(m.stamp, m.facts); }
+  };
+  struct Stored {
+    std::vector<Entry> entries;
+
+    static auto Fields(auto& m) { return std::tie(m.entries); }
+  };
+  struct StampHash {
+    size_t operator()(const FileStamp& stamp) const { return stamp.inode ^ stamp.ctime_ns; }
+  };
+
+  std::string storage_;
+  Reader reader_;
+  // By stamp alone, so that every path to a file shares one entry.
+  std::unordered_map<FileStamp, Entry, StampHash> entries_;
+  bool changed_ = false;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,183 @@
+#include "common/model/option_table.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/text.h"
+
+namespace archd::impl {
+namespace {
+
+using enum OptionRule::Arity;
+using enum OptionRule::Treatment;
+
+constexpr std::string_view kBoolean = "true false";
+constexpr std::string_view kHostOnly = "it concerns host code only";
+constexpr std::string_view kOwnTarget = "the device or `--arch` decides the target";
+constexpr std::string_view kOwnOutput = "archd decides what is written, and where";
+constexpr std::string_view kOwnSpeed = "archd manages caches, threads and precompiled headers";
+constexpr std::string_view kNoFiles = "it would read or write files on the daemon's host";
+constexpr std::string_view kNoPrograms = "it would run a program on the daemon's host";
+constexpr std::string_view kNoKernel = "it gives no code that the driver loads";
+
+constexpr auto kRules = std::to_array<OptionRule>({
+    {"--std -std", kValue, kBoth, {}, "c++03 c++11 c++14 c++17 c++20 c++23"},
+    {"--use_fast_math -use_fast_math --use-fast-math", kFlag, kBoth},
+    {"--ftz -ftz", kValue, kBoth, {}, kBoolean},
+    {"--prec-div -prec-div", kValue, kBoth, {}, kBoolean},
+    {"--prec-sqrt -prec-sqrt", kValue, kBoth, {}, kBoolean},
+    {"--fmad -fmad", kValue, kBoth, {}, kBoolean},
+    {"--maxrregcount -maxrregcount", kValue, kBoth},
+    {"--device-debug -G", kFlag, kBoth},
+    {"--generate-line-info -lineinfo", kFlag, kBoth},
+    {"--dopt -dopt", kValue, kBoth, {}, "on"},
+    {"--Ofast-compile -Ofc", kValue, kBoth, {}, "0 min mid max"},
+    {"--extra-device-vectorization -extra-device-vectorization", kFlag, kBoth},
+    {"--restrict -restrict", kFlag, kBoth},
+    {"--jump-table-density -jtd", kValue, kBoth},
+    {"--device-stack-protector -device-stack-protector", kValue, kBoth, {}, kBoolean},
+    {"--frandom-seed -frandom-seed", kValue, kBoth},
+    {"--optimization-info -opt-info", kValue, kBoth},
+    {"--diag-suppress -diag-suppress", kValue, kBoth},
+    {"--diag-warn -diag-warn", kValue, kBoth},
+    {"--diag-error -diag-error", kValue, kBoth},
+    {"--display-error-number -err-no", kFlag, kBoth},
+    {"--no-display-error-number -no-err-no", kFlag, kBoth},
+    {"--brief-diagnostics -brief-diag", kValue, kBoth, {}, kBoolean},
+    {"--relocatable-device-code -rdc", kValue, kBoth, {}, kBoolean},
+    {"--dlink-time-opt -dlto", kFlag, kBoth},
+
+    {"--device-int128 -device-int128", kFlag, kNvrtcIfUsed},
+    {"--device-float128 -device-float128", kFlag, kNvrtcIfUsed},
+    {"--extended-lambda -extended-lambda --expt-extended-lambda -expt-extended-lambda", kFlag,
+     kNvccIfUsed},
+    {"--expt-relaxed-constexpr -expt-relaxed-constexpr", kFlag, kNvccIfUsed},
+    {"--ftemplate-backtrace-limit -ftemplate-backtrace-limit", kValue, kNvccIfUsed},
+    {"--ftemplate-depth -ftemplate-depth", kValue, kNvccIfUsed},
+    {"--Wno-deprecated-declarations -Wno-deprecated-declarations", kFlag, kNvccIfUsed},
+    {"--default-stream -default-stream", kValue, kNvccIfUsed, {}, "legacy null per-thread"},
+
+    {"--minimal -minimal", kFlag, kForcesNvrtc},
+    {"--builtin-move-forward -builtin-move-forward", kValue, kForcesNvrtc, {}, kBoolean},
+    {"--builtin-initializer-list -builtin-initializer-list", kValue, kForcesNvrtc, {}, kBoolean},
+
+    {"--Werror -Werror", kValue, kForcesNvcc},
+    {"--Wreorder -Wreorder", kFlag, kForcesNvcc},
+    {"--Wmissing-launch-bounds -Wmissing-launch-bounds", kFlag, kForcesNvcc},
+    {"--Wext-lambda-captures-this -Wext-lambda-captures-this", kFlag, kForcesNvcc},
+    {"--Wdefault-stream-launch -Wdefault-stream-launch", kFlag, kForcesNvcc},
+    {"--no-host-device-initializer-list -nohdinitlist", kFlag, kForcesNvcc},
+    {"--no-host-device-move-forward -nohdmoveforward", kFlag, kForcesNvcc},
+
+    {"--define-macro -D", kJoined, kTranslated, "the same text reaches either compiler"},
+    {"--undefine-macro -U", kJoined, kTranslated, "the same text reaches either compiler"},
+    {"--include-path -I", kJoined, kTranslated, "a folder of the client's; its headers are sent"},
+    {"--system-include -isystem", kJoined, kTranslated, "like `-I`, searched after every `-I`"},
+    {"--pre-include -include", kValue, kTranslated, "an `#include` before the first line"},
+    {"--device-c -dc", kFlag, kTranslated, "`-rdc=true`"},
+    {"--disable-warnings -w", kFlag, kTranslated, "the log of a successful compile is empty"},
+    {"--resource-usage -res-usage", kFlag, kTranslated, "`-Xptxas -v`"},
+    {"--ptxas-options -Xptxas", kValue, kTranslated,
+     "given to ptxas, unless it names a file or a target"},
+    {"--compiler-options -Xcompiler", kValue, kTranslated,
+     "`-D`, `-U`, `-I` and `-isystem` count; warning, optimisation and host code options are "
+     "dropped; the rest is refused"},
+    {"-Xcudafe", kValue, kTranslated,
+     "`--diag_suppress`, `--diag_warning`, `--diag_error` and `--display_error_number` count; the "
+     "rest is refused"},
+
+    {"--gpu-architecture -arch", kValue, kDropped, kOwnTarget},
+    {"--gpu-code -code", kValue, kDropped, kOwnTarget},
+    {"--generate-code -gencode", kValue, kDropped, kOwnTarget},
+    {"--Wno-deprecated-gpu-targets -Wno-deprecated-gpu-targets", kFlag, kDropped, kOwnTarget},
+    {"--device-as-default-execution-space -default-device", kFlag, kDropped,
+     "NVRTC always gets it"},
+    {"--optimize -O", kJoined, kDropped, kHostOnly},
+    {"--debug -g", kFlag, kDropped, kHostOnly},
+    {"--machine -m", kJoined, kDropped, kHostOnly, "64"},
+    {"--m64", kFlag, kDropped, kHostOnly},
+    {"--x -x", kValue, kDropped, "every source is CUDA", "cu"},
+    {"--shared -shared", kFlag, kDropped, kHostOnly},
+    {"--cudart -cudart", kValue, kDropped, kHostOnly},
+    {"--library -l", kJoined, kDropped, kHostOnly},
+    {"--library-path -L", kJoined, kDropped, kHostOnly},
+    {"--linker-options -Xlinker", kValue, kDropped, kHostOnly},
+    {"-Wall", kFlag, kDropped, kHostOnly},
+    {"-Wextra", kFlag, kDropped, kHostOnly},
+    {"-fPIC", kFlag, kDropped, kHostOnly},
+    {"--forward-unknown-to-host-compiler -forward-unknown-to-host-compiler", kFlag, kDropped,
+     kHostOnly},
+    {"--allow-unsupported-compiler -allow-unsupported-compiler", kFlag, kDropped, kHostOnly},
+    {"--static-global-template-stub -static-global-template-stub", kValue, kDropped, kHostOnly},
+    {"--compile -c", kFlag, kDropped, kOwnOutput},
+    {"--cubin -cubin", kFlag, kDropped, kOwnOutput},
+    {"--fatbin -fatbin", kFlag, kDropped, kOwnOutput},
+    {"--ptx -ptx", kFlag, kDropped, kOwnOutput},
+    {"--device-w -dw", kFlag, kDropped, kOwnOutput},
+    {"--compress-mode -compress-mode", kValue, kDropped, kOwnOutput},
+    {"--no-compress -no-compress", kFlag, kDropped, kOwnOutput},
+    {"-Xfatbin", kValue, kDropped, kOwnOutput},
+    {"--threads -t", kValue, kDropped, kOwnSpeed},
+    {"--split-compile -split-compile", kValue, kDropped, kOwnSpeed},
+    {"--pch -pch", kFlag, kDropped, kOwnSpeed},
+    {"--no-cache -no-cache", kFlag, kDropped, kOwnSpeed},
+    {"--modify-stack-limit -modify-stack-limit", kValue, kDropped, kOwnSpeed},
+
+    {"--output-file -o", kValue, kRefused, kNoFiles},
+    {"--output-directory -odir", kValue, kRefused, kNoFiles},
+    {"--options-file -optf", kValue, kRefused, kNoFiles},
+    {"--keep -keep --save-temps -save-temps", kFlag, kRefused, kNoFiles},
+    {"--keep-dir -keep-dir", kValue, kRefused, kNoFiles},
+    {"--libdevice-directory -ldir", kValue, kRefused, kNoFiles},
+    {"--create-pch -create-pch", kValue, kRefused, kNoFiles},
+    {"--use-pch -use-pch", kValue, kRefused, kNoFiles},
+    {"--pch-dir -pch-dir", kValue, kRefused, kNoFiles},
+    {"--time -time", kValue, kRefused, kNoFiles},
+    {"--compiler-bindir -ccbin", kValue, kRefused, kNoPrograms},
+    {"--run -run", kFlag, kRefused, kNoPrograms},
+    {"--preprocess -E", kFlag, kRefused, kNoKernel},
+    {"--optix-ir -optix-ir", kFlag, kRefused, kNoKernel},
+    {"--fdevice-syntax-only -fdevice-syntax-only", kFlag, kRefused, kNoKernel},
+});
+
+bool IsListed(std::string_view list, std::string_view name) {
+  const auto names = Split(list, " ");
+  return std::count(names.begin(), names.end(), name) != 0;
+}
+
+}  // namespace
+
+std::span<const OptionRule> OptionRules() { return kRules; }
+
+bool IsSafePtxasOption(std::string_view name) {
+  return IsListed(
+      "O0 O1 O2 O3 O4 O opt-level v verbose w disable-warnings Werror warning-as-error "
+      "dlcm def-load-cache dscm def-store-cache flcm force-load-cache fscm force-store-cache "
+      "maxrregcount func-maxrregcount device-function-maxrregcount maxntid minnctapersm fmad "
+      "regUsageLevel register-usage-level allow-expensive-optimizations override-directive-values "
+      "disable-optimizer-consts disable-optimizer-constants no-bb-merge dont-merge-basicblocks "
+      "ret-end return-at-end opt-fp-atomics optimize-float-atomics lineinfo generate-line-info "
+      "sp-bounds-check make-errors-visible-at-exit legacy-bar-warp-wide-behavior "
+      "warn-spills warn-on-spills warn-lmem-usage warn-on-local-memory-usage warn-double-usage "
+      "warn-on-double-precision-use suppress-stack-size-warning suppress-double-demote-warning "
+      "suppress-sparse-mma-advisory-info suppress-async-bulk-multicast-advisory-warning",
+      name);
+}
+
+bool IsHostOnlyOption(std::string_view option) {
+  if (option.starts_with("-Wp") && !option.starts_with("-Wpe") && !option.starts_with("-Wpo")) {
+    return false;  // -Wp,... goes to the preprocessor.
+  }
+  for (const std::string_view prefix : Split("-W -O -g -march= -mtune= -mavx -msse -mfma -mf16c "
+                                             "-fvisibility -fstack- -fdiagnostics- -fsanitize",
+                                             " ")) {
+    if (option.starts_with(prefix)) return true;
+  }
+  return IsListed(
+      "-w -fPIC -fpic -fPIE -fpie -pthread -fopenmp -pedantic -pipe -rdynamic -m64 -ffast-math "
+      "-fno-strict-aliasing -fno-omit-frame-pointer -ffunction-sections -fdata-sections "
+      "-funroll-loops",
+      option);
+}
+
+}  // namespace archd::impl

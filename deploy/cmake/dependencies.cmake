@@ -1,0 +1,65 @@
+# The distribution's libraries, as static archives, and the few CUDA headers that the build needs.
+# deploy/install-deps provides all of them.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+function(archd_require variable what)
+  if(NOT ${variable})
+    message(FATAL_ERROR "${what} is missing. Run deploy/install-deps.")
+  endif()
+endfunction()
+
+# Debian's CMake packages name the shared libraries, so these come from pkg-config.
+function(archd_static_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PACKAGES;LIBRARIES")
+  set(names ${arg_LIBRARIES})
+  if(arg_PACKAGES)
+    pkg_check_modules(${target} QUIET ${arg_PACKAGES})
+    archd_require(${target}_FOUND "${arg_PACKAGES}")
+    list(APPEND names ${${target}_STATIC_LIBRARIES})
+  endif()
+  list(REMOVE_DUPLICATES names)
+  list(REMOVE_ITEM names dl m pthread rt atomic)
+  set(archives "")
+  foreach(name IN LISTS names)
+    find_library(ARCHD_ARCHIVE_${name} "lib${name}.a" HINTS ${${target}_STATIC_LIBRARY_DIRS})
+    mark_as_advanced(ARCHD_ARCHIVE_${name})
+    archd_require(ARCHD_ARCHIVE_${name} "lib${name}.a")
+    list(APPEND archives "${ARCHD_ARCHIVE_${name}}")
+  endforeach()
+  list(JOIN archives "," group)
+  add_library(${target} INTERFACE)
+  target_link_libraries(${target} INTERFACE "-Wl,--start-group,${group},--end-group" Threads::Threads dl)
+endfunction()
+
+archd_static_library(archd_dep_basics LIBRARIES crypto zstd xxhash)
+archd_static_library(archd_dep_grpc PACKAGES grpc++)
+archd_static_library(archd_dep_grpc_server PACKAGES grpc++ LIBRARIES grpc++_reflection protobuf)
+archd_static_library(archd_dep_rocksdb LIBRARIES rocksdb snappy lz4 zstd bz2 z)
+archd_static_library(archd_dep_seccomp LIBRARIES seccomp)
+archd_static_library(archd_dep_archives LIBRARIES minizip z lz4 zstd)
+archd_static_library(archd_dep_http LIBRARIES event_extra event_core event_openssl event_pthreads ssl crypto)
+
+find_program(ARCHD_PROTOC protoc)
+archd_require(ARCHD_PROTOC protoc)
+
+find_program(ARCHD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda "${ARCHD_DEPS}/cuda" PATH_SUFFIXES bin)
+archd_require(ARCHD_NVCC "A CUDA toolkit")
+file(REAL_PATH "${ARCHD_NVCC}" nvcc)
+cmake_path(GET nvcc PARENT_PATH nvcc_folder)
+cmake_path(GET nvcc_folder PARENT_PATH ARCHD_CUDA)
+
+add_library(archd_dep_cuda_headers INTERFACE)
+foreach(header cuda.h nvrtc.h nvJitLink.h nvFatbin.h)
+  find_path(ARCHD_FOLDER_${header} ${header} NO_DEFAULT_PATH
+    PATHS "${ARCHD_CUDA}" "${ARCHD_DEPS}/tools/nvidia/cu13"
+    PATH_SUFFIXES include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+  archd_require(ARCHD_FOLDER_${header} ${header})
+  target_include_directories(archd_dep_cuda_headers SYSTEM INTERFACE "${ARCHD_FOLDER_${header}}")
+endforeach()
+
+# Installed with the daemon, for toolkits that come without it.
+find_file(ARCHD_NVFATBIN NAMES libnvfatbin.so.13 libnvfatbin.so.12 NO_DEFAULT_PATH
+  PATHS "${ARCHD_DEPS}/tools/nvidia/cu13" "${ARCHD_CUDA}" PATH_SUFFIXES lib lib64)
+archd_require(ARCHD_NVFATBIN nvFatbin)

@@ -1,0 +1,40 @@
+set(private_libraries "${PROJECT_BINARY_DIR}/lib/archd")
+
+add_library(archd-trace SHARED worker/tracer.cc)
+target_include_directories(archd-trace PRIVATE "${PROJECT_SOURCE_DIR}")
+# It is loaded into compilers, which have no sanitizer's runtime.
+target_compile_options(archd-trace PRIVATE -fno-sanitize=all -fno-exceptions)
+target_link_options(archd-trace PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc)
+set_target_properties(archd-trace PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${private_libraries}")
+
+file(REAL_PATH "${ARCHD_NVFATBIN}" nvfatbin)
+configure_file("${nvfatbin}" "${private_libraries}/libnvfatbin.so" COPYONLY)
+
+file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.cc)
+list(FILTER worker_sources EXCLUDE REGEX "/(main|tracer)\\.cc$")
+add_library(archd_worker STATIC ${worker_sources})
+target_link_libraries(archd_worker PUBLIC archd_common archd_dep_seccomp PRIVATE archd_dep_cuda_headers)
+
+add_executable(archd-worker worker/main.cc)
+target_link_libraries(archd-worker PRIVATE
+  -Wl,--no-as-needed archd-trace -Wl,--as-needed archd_worker)
+set_target_properties(archd-worker PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec"
+  INSTALL_RPATH "$ORIGIN/../lib/archd" BUILD_WITH_INSTALL_RPATH ON)
+archd_self_contained(archd-worker)
+
+file(GLOB core_sources CONFIGURE_DEPENDS
+  auth/*.cc compile/*.cc resolve/*.cc schedule/*.cc status/*.cc store/*.cc toolkit/*.cc)
+add_library(archd_server STATIC ${core_sources} daemon.cc)
+target_link_libraries(archd_server PUBLIC archd_worker archd_dep_rocksdb archd_dep_http)
+
+add_executable(archd_daemon main.cc settings.cc rpc/server.cc rpc/service.cc)
+target_link_libraries(archd_daemon PRIVATE archd_server archd_proto archd_dep_grpc_server)
+set_target_properties(archd_daemon PROPERTIES OUTPUT_NAME archd)
+add_dependencies(archd_daemon archd-worker)
+archd_self_contained(archd_daemon)
+
+install(TARGETS archd_daemon DESTINATION bin)
+install(TARGETS archd-worker DESTINATION libexec)
+install(TARGETS archd-trace DESTINATION lib/archd)
+install(FILES "${private_libraries}/libnvfatbin.so" DESTINATION lib/archd)

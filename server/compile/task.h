@@ -1,0 +1,31 @@
+// One planned action, with all that is needed to carry it out.
+#pragma once
+
+#include "common/model/options.h"
+#include "server/compile/job_folder.h"
+#include "server/toolkit/toolkit.h"
+
+namespace archd::impl {
+
+struct Task {
+  std::string space;
+  std::shared_ptr<const Toolkit> toolkit;
+  Variant variant;
+  Action action;
+  std::shared_ptr<const FileSet> files;
+  BlobReader read;
+
+  // The job that compiles the main file, `text`, with no shortcut.
+  Job PlainJob(const JobFolder& folder, Job::Step step, std::string text) const {
+    Job job = folder.NewJob(action.name);
+    job.step = step;
+    job.text = std::move(text);
+    job.options = action.options;
+    job.expressions = action.expressions;
+    job.target = variant.target;
+    job.frontend = variant.frontend;
+    return job;
+  }
+};
+
+}  // namespace archd::impl

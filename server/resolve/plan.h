@@ -1,0 +1,21 @@
+// Chooses the toolkit and the variant for what a client wants.
+#pragma once
+
+#include "common/model/options.h"
+#include "server/toolkit/toolkits.h"
+
+namespace archd::impl {
+
+struct Plan {
+  std::shared_ptr<const Toolkit> toolkit;
+  Variant variant;
+};
+
+// Takes the newest toolkit whose code the device and the driver can load. Throws kUnsupported with
+// the reason and the remedy.
+Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe);
+
+// Whether `pin`, "12" or "12.9", means this version. Throws kInvalid.
+bool MatchesPin(const CudaVersion& version, const std::string& pin);
+
+}  // namespace archd::impl

@@ -1,0 +1,11 @@
+// Builds stored sources for targets that no client has asked for yet.
+#pragma once
+
+#include "server/resolve/resolver.h"
+
+namespace archd::impl {
+
+void Warm(Resolver& resolver, Store& store, const Caller& caller, const WarmRequest& request,
+          const Sink<WarmReply>& sink);
+
+}  // namespace archd::impl

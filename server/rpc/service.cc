@@ -1,0 +1,202 @@
+#include "server/rpc/service.h"
+
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/method_handler.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include "server/resolve/warm.h"
+
+namespace archd::impl {
+namespace {
+
+using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
+  switch (code) {
+    case Code::kInvalid:
+      return grpc::INVALID_ARGUMENT;
+    case Code::kUnsupported:
+      return grpc::FAILED_PRECONDITION;
+    case Code::kNotFound:
+      return grpc::NOT_FOUND;
+    case Code::kUnavailable:
+      return grpc::UNAVAILABLE;
+    case Code::kDenied:
+      return authenticated ? grpc::PERMISSION_DENIED : grpc::UNAUTHENTICATED;
+    case Code::kLimit:
+      return grpc::RESOURCE_EXHAUSTED;
+    default:
+      return grpc::INTERNAL;
+  }
+}
+
+grpc::ByteBuffer ToBuffer(std::string bytes) {
+  auto* owned = new std::string(std::move(bytes));
+  grpc::Slice slice(
+      owned->data(), owned->size(), [](void* string) { delete static_cast<std::string*>(string); },
+      owned);
+  return {&slice, 1};
+}
+
+}  // namespace
+
+// Messages pass as bytes through common/base/codec.h. Every method is registered as a stream both
+// ways, which looks the same on the wire and lets the token be checked before the request is read.
+class Services::Service : public grpc::Service {
+ public:
+  template <class Request>
+  using Handler =
+      std::function<void(const Caller&, Request, const Sink<typename Request::Reply>&, LogFields&)>;
+
+  explicit Service(Services& owner) : owner_(owner) {}
+
+  template <class Request>
+  void Add(Handler<Request> handler) {
+    AddRaw(Request::kMethod,
+           [handler](const Caller& caller, std::string_view bytes, Stream& stream, LogFields& log) {
+             handler(
+                 caller, Decode<Request>(bytes),
+                 [&](const typename Request::Reply& reply, bool last) {
+                   // The last message leaves together with the status.
+                   return stream.Write(
+                       ToBuffer(Encode(reply)),
+                       last ? grpc::WriteOptions().set_last_message() : grpc::WriteOptions());
+                 },
+                 log);
+           });
+  }
+
+  template <class Request>
+  void AddUnary(std::function<typename Request::Reply(const Caller&, const Request&)> answer) {
+    Add<Request>([answer](const Caller& caller, const Request& request, const auto& sink,
+                          LogFields& /*log*/) { sink(answer(caller, request), true); });
+  }
+
+ private:
+  using RawHandler = std::function<void(const Caller&, std::string_view, Stream&, LogFields&)>;
+
+  void AddRaw(const char* method, const RawHandler& handler) {
+    using grpc::internal::BidiStreamingHandler;
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        method, grpc::internal::RpcMethod::BIDI_STREAMING,
+        new BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(
+            [method, handler](Service* self, grpc::ServerContext* context, Stream* stream) {
+              return self->Handle(method, handler, *context, *stream);
+            },
+            this)));
+  }
+
+  Caller Identify(const grpc::ServerContext& context, const std::string& peer) const {
+    const Tokens& tokens = owner_.daemon_.tokens();
+    const auto header = context.client_metadata().find("authorization");
+    std::string_view token;
+    if (header != context.client_metadata().end())
+      token = {header->second.data(), header->second.size()};
+    Consume(token, "Bearer ");
+    // A proxy may pass on a header of its own.
+    if (token.starts_with("archd.") || (!token.empty() && !owner_.trust_tcp_))
+      return tokens.Authenticate(token);
+    if (peer.starts_with("unix:")) return tokens.Trusted("(owner)", Role::kAdmin);
+    if (owner_.trust_tcp_) return tokens.Trusted("(proxy)", Role::kPublish);
+    Fail(Code::kDenied,
+         "a token is needed; set ARCHD_CONFIG to a file from `archctl token create`");
+  }
+
+  grpc::Status Handle(const char* method, const RawHandler& handler, grpc::ServerContext& context,
+                      Stream& stream) {
+    const auto start = Clock::now();
+    ++owner_.active_calls_;
+    const std::string peer = context.peer();
+    LogFields log = {{"method", std::string(NameOf(method))}, {"peer", peer}};
+    grpc::Status status;
+    bool authenticated = false;
+    try {
+      Caller caller = Identify(context, peer);
+      authenticated = true;
+      caller.host = peer.substr(0, peer.rfind(':'));
+      log.emplace_back("token", caller.name);
+      log.emplace_back("namespace", caller.space.name);
+      grpc::ByteBuffer buffer;
+      grpc::Slice slice;
+      if (!stream.Read(&buffer) ||
+          !(buffer.TrySingleSlice(&slice).ok() || buffer.DumpToSingleSlice(&slice).ok())) {
+        Fail(Code::kInvalid, "the call has no request");
+      }
+      buffer.Clear();
+      handler(caller, {reinterpret_cast<const char*>(slice.begin()), slice.size()}, stream, log);
+    } catch (const std::exception& error) {
+      // A status travels as metadata, which has a small limit.
+      status = {StatusCodeOf(AsError(error).code(), authenticated),
+                std::string(error.what()).substr(0, 2000)};
+      log.emplace_back("error", status.error_message());
+    }
+    owner_.daemon_.metrics().CountRequest(!status.ok());
+    owner_.last_call_ = Clock::now();
+    --owner_.active_calls_;
+    log.emplace_back("us",
+                     static_cast<uint64_t>((Clock::now() - start) / std::chrono::microseconds(1)));
+    Log(Level::kInfo, "request", log);
+    return status;
+  }
+
+  Services& owner_;
+};
+
+Services::Services(Daemon& daemon, bool trust_tcp)
+    : daemon_(daemon),
+      trust_tcp_(trust_tcp),
+      cache_(std::make_unique<Service>(*this)),
+      admin_(std::make_unique<Service>(*this)) {
+  cache_->Add<ResolveRequest>(
+      [this](const Caller& caller, ResolveRequest request, const auto& sink, LogFields& log) {
+        log.emplace_back("actions", request.actions.size());
+        if (!request.actions.empty())
+          log.emplace_back("source", request.actions[0].name.substr(0, 200));
+        const Resolver::Tally tally = daemon_.resolver().Resolve(caller, std::move(request), sink);
+        log.insert(log.end(),
+                   {{"hits", tally.hits}, {"compiled", tally.compiled}, {"failed", tally.failed}});
+      });
+  cache_->AddUnary<PutBlobsRequest>([this](const Caller& caller, const PutBlobsRequest& request) {
+    daemon_.resolver().PutBlobs(caller, request);
+    return Empty();
+  });
+  cache_->AddUnary<DescribeRequest>(
+      [this](const Caller& /*caller*/, const DescribeRequest& /*request*/) {
+        return daemon_.GetStatus([] {}).description;
+      });
+  cache_->Add<WarmRequest>([this](const Caller& caller, const WarmRequest& request,
+                                  const auto& sink, LogFields& /*log*/) {
+    Warm(daemon_.resolver(), daemon_.store(), caller, request, sink);
+  });
+
+  admin_->AddUnary<CreateTokenRequest>(
+      [this](const Caller& caller, const CreateTokenRequest& request) {
+        Credentials credentials = offered_.get();
+        credentials.token = daemon_.tokens().Create(caller, request.token);
+        return credentials;
+      });
+  admin_->AddUnary<ListTokensRequest>(
+      [this](const Caller& caller, const ListTokensRequest& /*request*/) {
+        return TokenList{daemon_.tokens().List(caller)};
+      });
+  admin_->AddUnary<RevokeTokenRequest>(
+      [this](const Caller& caller, const RevokeTokenRequest& request) {
+        daemon_.tokens().Revoke(caller, request.name);
+        return Empty();
+      });
+  admin_->AddUnary<PurgeRequest>([this](const Caller& caller, const PurgeRequest& request) {
+    return daemon_.resolver().Purge(caller, request);
+  });
+}
+
+Services::~Services() = default;
+
+void Services::Register(grpc::ServerBuilder& builder) {
+  builder.RegisterService(cache_.get()).RegisterService(admin_.get());
+}
+
+Millis Services::IdleTime() const {
+  return Millis(active_calls_ > 0 ? 0 : MillisSince(last_call_));
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,32 @@
+// The daemon's flags and its configuration file.
+#pragma once
+
+#include <variant>
+
+#include "server/toolkit/layout.h"
+
+namespace archd::impl {
+
+struct Settings {
+  Strings listen;
+  std::string store;  // Empty for the user's own.
+  std::vector<ToolkitSource> toolkits;
+  uint64_t most_bytes = 0;
+  uint64_t precompiled_bytes = 0;
+  unsigned jobs = 0;
+  size_t queue_length = 20'000;
+  JobLimits job_limits;
+  std::string http;
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string tls_authority;
+  std::string advertise;
+  bool trusted_proxy = false;
+  uint64_t drain_seconds = 0;
+  uint64_t idle_seconds = 0;  // 0 for never.
+};
+
+// The settings, or the exit status after --help or a usage error. Throws kInvalid.
+std::variant<Settings, int> ParseSettings(int argc, char** argv);
+
+}  // namespace archd::impl

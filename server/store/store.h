@@ -1,0 +1,105 @@
+// The daemon's cache of records, kept to its size by evicting what was least recently used.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "common/base/codec.h"
+#include "common/base/periodic.h"
+#include "common/model/target.h"
+#include "server/store/database.h"
+
+namespace archd::impl {
+
+enum class Shelf : char {
+  kBlobs = 'b',     // Files that clients sent, by their digest.
+  kFileSets = 'f',  // With kActions, what it takes to build a source with no client present.
+  kActions = 'a',
+  kVariants = 'v',  // What this daemon built. Nothing that a client sent is ever put here.
+  kHints = 'h',
+};
+
+struct StoreKey {
+  std::string space;
+  Shelf shelf;
+  Digest digest;
+
+  // "SPACE/", the shelf, the digest.
+  std::string Bytes() const;
+  static std::optional<StoreKey> FromBytes(std::string_view bytes);
+};
+
+// What the store knows of a record without reading it.
+struct Label {
+  std::string source;  // The name of the main file.
+  CudaVersion toolkit;
+  std::string token;  // Who had it stored.
+  Strings keeps;      // Keys that count as used whenever this one is.
+  uint64_t bytes = 0;
+  uint64_t last_use_ms = 0;
+
+  static auto Fields(auto& m) {
+    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms);
+  }
+};
+
+// Thread-safe. Nothing here throws for a damaged or full disk: entries go missing.
+class Store {
+ public:
+  // `quota` gives a namespace's most bytes, or 0.
+  Store(const std::string& folder, uint64_t most_bytes,
+        std::function<uint64_t(const std::string&)> quota);
+  ~Store();
+
+  // A whole, undamaged record that was sealed under this key's digest.
+  std::optional<std::string> Get(const StoreKey& key);
+  bool Has(const StoreKey& key);
+  void Put(const StoreKey& key, const std::string& record, Label label);
+
+  using Filter = std::function<bool(const StoreKey&, const Label&)>;
+  // Both look at one namespace, or at all if `space` is empty.
+  std::vector<std::pair<StoreKey, Label>> List(const std::string& space, const Filter& filter);
+  // Throws kInternal if the entries cannot be deleted.
+  std::vector<std::pair<StoreKey, Label>> Purge(const std::string& space, const Filter& filter);
+
+  // Records uses, evicts and repairs. Runs by itself every few seconds, and when the store is full.
+  void Maintain();
+
+  uint64_t bytes() const { return bytes_; }
+  uint64_t evictions() const { return evictions_; }
+  uint64_t faults() const { return damaged_records_ + database_.faults(); }
+
+ private:
+  std::optional<Label> ReadLabel(const std::string& key);
+  void Account(const std::string& space, int64_t bytes);
+  void Recount();
+  bool Erase(const Strings& keys);
+  void RecordUses();
+  void Evict(const std::string& space, uint64_t excess);
+  void ForgetUploads(uint64_t before_ms);
+
+  const std::string folder_;
+  const uint64_t most_bytes_;
+  const std::function<uint64_t(const std::string&)> quota_;
+  Database database_;
+  std::atomic<uint64_t> bytes_ = 0;
+  std::atomic<uint64_t> evictions_ = 0;
+  std::atomic<uint64_t> damaged_records_ = 0;
+
+  std::mutex maintenance_mutex_;
+  std::mutex write_mutex_;  // Keeps the labels and the sums in step.
+  std::map<std::string, uint64_t> bytes_by_space_;
+
+  std::mutex recent_mutex_;
+  std::unordered_map<std::string, uint64_t> uses_;  // A hit costs no write.
+  // The last minute's uploads, so that a compile does not depend on room in the store.
+  std::unordered_map<std::string, std::string> uploads_;
+  std::deque<std::pair<uint64_t, std::string>> upload_order_;
+  uint64_t upload_bytes_ = 0;
+
+  Periodic maintenance_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,113 @@
+#include "server/toolkit/identity.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "common/base/log.h"
+#include "common/model/file_memo.h"
+
+namespace archd::impl {
+namespace {
+
+// Raise this with any change to how sources become results: arguments, pruning, kernel facts.
+constexpr uint64_t kRecipeVersion = 1;
+
+FileFacts HashFile(const std::string& path) {
+  // In pieces, so that a 100 MB library does not stay in the daemon's heap.
+  constexpr size_t kPiece = 1 << 20;
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  KeyBuilder key("file");
+  thread_local std::string piece(kPiece, '\0');
+  for (ssize_t size = 0; (size = read(file.get(), piece.data(), kPiece)) > 0;) {
+    key.Add("piece", Digest::Of({piece.data(), static_cast<size_t>(size)}));
+  }
+  return {key.Finish()};
+}
+
+}  // namespace
+
+ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& memo_path)
+    : changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
+  FileMemo memo(memo_path, HashFile);
+  for (const auto& [role, path] : files.binaries) {
+    Watch(path);
+    const auto stamp = FileStamp::Of(path);
+    if (!stamp) Fail(Code::kUnsupported, "{} is missing", path);
+    binaries_.emplace_back(path, stamp);
+    parts_.push_back({role, memo.Get(path, *stamp).digest});
+  }
+  for (const auto& [role, folders] : {std::pair("toolkit headers", &files.layout.include_folders),
+                                      std::pair("system headers", &files.system_header_folders)}) {
+    KeyBuilder tree("headers");
+    trees_.emplace_back(*folders, Walk(*folders, true,
+                                       [&](const std::string& path, const std::string& name,
+                                           const FileStamp& stamp) {
+                                         tree.Add(name, memo.Get(path, stamp).digest);
+                                       }));
+    parts_.push_back({role, tree.Finish()});
+  }
+  memo.Save();
+  KeyBuilder key("toolkit");
+  key.Add("recipe", kRecipeVersion);
+  for (const ToolkitPart& part : parts_) key.Add(part.role, part.digest);
+  digest_ = key.Finish();
+  if (!all_watched_) {
+    Log(Level::kWarn, "slow toolkit checks",
+        {{"reason", "too few inotify watches or instances; raise fs.inotify.max_user_watches"}});
+  }
+}
+
+void ToolkitIdentity::Watch(const std::string& path) const {
+  constexpr uint32_t kEvents =
+      IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
+  if (inotify_add_watch(changes_.get(), path.c_str(), kEvents) < 0 && errno != ENOENT &&
+      errno != EACCES) {
+    all_watched_ = false;
+  }
+}
+
+Digest ToolkitIdentity::Walk(const Strings& folders, bool watch, const Visitor& visit) const {
+  KeyBuilder stamps("stamps");
+  std::set<std::pair<dev_t, ino_t>> entered;
+  const std::function<void(const std::string&, const std::string&)> walk =
+      [&](const std::string& path, const std::string& name) {
+        struct stat status {};
+        if (lstat(path.c_str(), &status) != 0) return;
+        const bool is_link = S_ISLNK(status.st_mode);
+        if (is_link && stat(path.c_str(), &status) != 0) return;
+        if (S_ISDIR(status.st_mode) && entered.emplace(status.st_dev, status.st_ino).second) {
+          if (watch) Watch(path);
+          for (const std::string& entry : ListFolder(path))
+            walk(JoinPath(path, entry), JoinPath(name, entry));
+        } else if (S_ISREG(status.st_mode)) {
+          if (watch && is_link) Watch(path);
+          const FileStamp stamp = FileStamp::From(status);
+          stamps.Add(name, stamp.inode).Add("changed", stamp.ctime_ns);
+          if (visit) visit(path, name, stamp);
+        }
+      };
+  for (size_t i = 0; i < folders.size(); ++i) walk(folders[i], std::to_string(i));
+  return stamps.Finish();
+}
+
+bool ToolkitIdentity::Unchanged() const {
+  pollfd waiting{changes_.get(), POLLIN, 0};
+  if (poll(&waiting, 1, 0) > 0) return false;
+  // No watch sees a symbolic link on the way to a binary being repointed.
+  for (const auto& [path, stamp] : binaries_) {
+    if (FileStamp::Of(path) != stamp) return false;
+  }
+  return all_watched_ || UnchangedOnDisk();
+}
+
+bool ToolkitIdentity::UnchangedOnDisk() const {
+  return std::all_of(trees_.begin(), trees_.end(), [&](const auto& tree) {
+    return Walk(tree.first, false, nullptr) == tree.second;
+  });
+}
+
+}  // namespace archd::impl

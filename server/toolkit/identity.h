@@ -1,0 +1,39 @@
+// Identifies a toolkit by content, and notices when that content changes.
+#pragma once
+
+#include "common/base/files.h"
+#include "server/toolkit/layout.h"
+
+namespace archd::impl {
+
+// Thread-safe.
+class ToolkitIdentity {
+ public:
+  // Hashes the binaries and every header, with the help of the memo at `memo_path`.
+  ToolkitIdentity(const ToolkitFiles& files, const std::string& memo_path);
+
+  const std::vector<ToolkitPart>& parts() const { return parts_; }
+  const Digest& digest() const { return digest_; }
+
+  // Costs microseconds. The kernel queues a change before the call that made it returns, so this
+  // is exact for local files.
+  bool Unchanged() const;
+  // Looks at every header, as network file systems require.
+  bool UnchangedOnDisk() const;
+
+ private:
+  using Visitor =
+      std::function<void(const std::string& path, const std::string& name, const FileStamp&)>;
+  // Visits the files under `folders`, and returns a digest of their stamps.
+  Digest Walk(const Strings& folders, bool watch, const Visitor& visit) const;
+  void Watch(const std::string& path) const;
+
+  Fd changes_;  // inotify; never read, so that it stays readable after the first change.
+  mutable bool all_watched_ = true;
+  std::vector<std::pair<std::string, std::optional<FileStamp>>> binaries_;
+  std::vector<std::pair<Strings, Digest>> trees_;
+  std::vector<ToolkitPart> parts_;
+  Digest digest_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,149 @@
+#include "server/toolkit/toolkit.h"
+
+#include "common/base/process.h"
+#include "common/model/record.h"
+#include "server/worker/sandbox.h"
+
+namespace archd::impl {
+namespace {
+
+void CheckSecrets(const ToolkitLayout& layout, const Strings& secrets) {
+  for (const Strings& folders :
+       {layout.header_folders, layout.program_folders, Sandbox::SystemPaths()}) {
+    for (const std::string& folder : folders) {
+      const std::string real = RealPath(folder);
+      for (const std::string& secret : secrets) {
+        if (real.empty() || !IsWithin(RealPath(secret), real)) continue;
+        Fail(Code::kUnsupported, "compiles could read {}, since it lies in {}; move it", secret,
+             folder);
+      }
+    }
+  }
+}
+
+std::string AskNvcc(const std::string& nvcc, const char* option) {
+  const Finished finished =
+      Run({{nvcc, option}, Strings{"PATH=/usr/bin:/bin"}}, Clock::now() + Seconds(60));
+  if (finished.status != 0)
+    Fail(Code::kUnsupported, "nvcc {}: {}", DescribeStatus(finished.status), Trim(finished.output));
+  return finished.output;
+}
+
+std::string FirstError(const Failure& failure) {
+  for (const std::string_view line : Split(failure.log, "\n")) {
+    if (const size_t at = line.find("error"); at != std::string_view::npos) {
+      return std::string(line.substr(at, 300));
+    }
+  }
+  return failure.message + " " + std::string(Trim(failure.log).substr(0, 300));
+}
+
+}  // namespace
+
+Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) {
+  try {
+    const ToolkitFiles files = FindToolkitFiles(source);
+    CheckSecrets(files.layout, settings.secret_paths);
+    const std::string memo = JoinPath(settings.memo_folder, Digest::Of(source.folder).Short());
+    identity_.emplace(files, memo + ".files");
+    has_assembler_ = !files.layout.ptxas.empty();
+    workers_ = std::make_unique<Workers>(
+        WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
+
+    // The trial compile takes half a second, so a toolkit that passed it is not tried again.
+    const std::string stored = TryReadFile(memo + ".probe").value_or("");
+    if (Record::Open(stored, digest())) {
+      info_ = Decode<ToolkitInfo>(BodyOf(stored));
+    } else {
+      Probe(files, settings.scratch_folder);
+      try {
+        if (info_.problem.empty())
+          ReplaceFile(memo + ".probe", SealRecord(digest(), 0, Encode(info_), Packing::kPlain),
+                      Durability::kCache);
+      } catch (const Error&) {  // On a full disk, the next start probes again.
+      }
+    }
+    info_.parts = identity_->parts();
+    info_.host_compiler = files.layout.host_compiler;
+  } catch (const Error& error) {
+    info_.compilers.clear();
+    info_.problem = error.what();
+  }
+  info_.folder = source.folder;
+  info_.found_by = source.found_by;
+}
+
+void Toolkit::Probe(const ToolkitFiles& files, const std::string& scratch_folder) {
+  const ToolkitLayout& layout = files.layout;
+  const WorkerHello hello = workers_->Hello();
+  info_.version = hello.nvrtc_version;
+  info_.architectures = hello.nvrtc_architectures;
+  if (!layout.nvrtc.empty()) info_.compilers.emplace_back(CompilerName(Compiler::kNvrtc));
+  try {
+    if (!layout.nvcc.empty()) ProbeNvcc(files, scratch_folder);
+  } catch (const Error& error) {
+    if (!usable()) throw;
+    info_.problem = error.what();
+  }
+  if (info_.version < CudaVersion{12, 0}) {
+    Fail(Code::kUnsupported, "this is CUDA {}; archd needs 12.0 or newer",
+         info_.version.ToString());
+  }
+  if (!layout.nvjitlink.empty()) info_.compilers.emplace_back(CompilerName(Compiler::kNvJitLink));
+  std::sort(info_.architectures.begin(), info_.architectures.end());
+}
+
+void Toolkit::ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_folder) {
+  static std::atomic<int> probes = 0;
+  const ToolkitLayout& layout = files.layout;
+  const std::string banner = AskNvcc(layout.nvcc, "--version");
+  const auto words = Split(
+      std::string_view(banner).substr(std::min(banner.find("release "), banner.size())), " ,");
+  const CudaVersion version = CudaVersion::Parse(words.size() > 1 ? words[1] : banner);
+  if (info_.version && info_.version != version) {
+    Fail(Code::kUnsupported, "its nvcc is {} but its NVRTC is {}; reinstall it", version.ToString(),
+         info_.version.ToString());
+  }
+  info_.version = version;
+  if (info_.architectures.empty()) {
+    for (const Target& target : Target::ParseList(AskNvcc(layout.nvcc, "--list-gpu-code"))) {
+      info_.architectures.push_back(target.sm);
+    }
+  }
+  std::string problem = files.host_compiler_problem;
+  if (problem.empty()) {
+    const Target target{info_.architectures.at(0)};
+    const Job job{.step = Job::Step::kNvcc,
+                  .folder = Format("{}/probe-{}", scratch_folder, ++probes),
+                  .main = "probe.cu",
+                  .text = "#include <cmath>\n__global__ void k() {}",
+                  .target = target,
+                  .frontend = target};
+    MakeFolders(job.folder + "/tmp");
+    if (const Failure failure = workers_->Run(job).failure) problem = FirstError(failure);
+    RemoveTree(job.folder);
+  }
+  if (!problem.empty()) {
+    Fail(Code::kUnsupported,
+         "nvcc {} does not work with the host compiler {} ({}). Install a g++ that it supports, "
+         "and start archd with --host-compiler TOOLKIT_FOLDER=PATH",
+         version.ToString(), layout.host_compiler, problem);
+  }
+  info_.compilers.emplace_back(CompilerName(Compiler::kNvcc));
+}
+
+bool Toolkit::Has(Compiler compiler) const {
+  return std::count(info_.compilers.begin(), info_.compilers.end(), CompilerName(compiler)) != 0;
+}
+
+bool Toolkit::Supports(const Target& target) const {
+  // The compilers' own lists leave out the "a" and "f" targets.
+  return std::binary_search(info_.architectures.begin(), info_.architectures.end(), target.sm) &&
+         info_.version >= FirstToolkit(target);
+}
+
+void Toolkit::Recheck() const {
+  if (!info_.problem.empty() || !identity_->UnchangedOnDisk()) outdated_ = true;
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,51 @@
+// One toolkit as it was at one moment.
+#pragma once
+
+#include <atomic>
+
+#include "server/toolkit/identity.h"
+#include "server/toolkit/workers.h"
+
+namespace archd::impl {
+
+struct ToolkitSettings {
+  std::string memo_folder;  // Kept between runs.
+  std::string scratch_folder;
+  Strings secret_paths;  // A toolkit that would let a compile read one of these is refused.
+  JobLimits limits;
+  bool sandboxed = true;
+};
+
+// Immutable and thread-safe. When its files change, Toolkits replaces it.
+class Toolkit {
+ public:
+  // Never throws for a bad toolkit: it then has no compilers, and info() says why.
+  Toolkit(const ToolkitSource& source, const ToolkitSettings& settings);
+
+  const ToolkitInfo& info() const { return info_; }
+  bool usable() const { return !info_.compilers.empty(); }
+  bool Has(Compiler compiler) const;
+  bool HasAssembler() const { return has_assembler_; }
+  bool HasPrecompiledHeaders() const { return info_.version >= CudaVersion{12, 8}; }
+  bool Supports(const Target& target) const;
+
+  // These two need a usable toolkit.
+  const Digest& digest() const { return identity_->digest(); }
+  Workers& workers() const { return *workers_; }
+
+  bool Unchanged() const { return !outdated_ && (!identity_ || identity_->Unchanged()); }
+  // The slow check; what it finds, Unchanged() then reports.
+  void Recheck() const;
+
+ private:
+  void Probe(const ToolkitFiles& files, const std::string& scratch_folder);
+  void ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_folder);
+
+  ToolkitInfo info_;
+  bool has_assembler_ = false;
+  std::optional<ToolkitIdentity> identity_;
+  std::unique_ptr<Workers> workers_;
+  mutable std::atomic<bool> outdated_ = false;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,108 @@
+#include "server/toolkit/workers.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "common/base/locations.h"
+#include "common/base/process.h"
+#include "common/base/socket.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr Seconds kStartTime(120);
+
+Report DescribeDeath(const std::optional<std::string>& frame) {
+  if (!frame)
+    return {.failure = {Code::kInternal, "the worker's fork server was killed"}, .killed = true};
+  const auto exit = Decode<JobExit>(*frame);
+  const int status = static_cast<int>(exit.status);
+  if (!exit.broken_limit.empty())
+    return {.failure = {Code::kLimit, "the compile passed " + exit.broken_limit}};
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) {
+    return {.failure = {Code::kLimit, "the compile passed its limit on the size of a file"}};
+  }
+  return {.failure = {Code::kInternal, "the compiler " + DescribeStatus(status)},
+          .killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL};
+}
+
+}  // namespace
+
+Workers::~Workers() { Retire(); }
+
+void Workers::Retire() {
+  control_ = Fd();
+  if (process_ != 0) Wait(std::exchange(process_, 0));
+}
+
+void Workers::EnsureStarted() {
+  static std::atomic<uint64_t> generations = 0;
+  if (stopped_) Fail(Code::kUnavailable, "the daemon is stopping");
+  if (pollfd waiting{control_.get(), POLLIN, 0}; control_ && poll(&waiting, 1, 0) == 0) return;
+  Retire();
+  auto [ours, theirs] = SocketPair();
+  // Nothing that the daemon was started with may reach a compile. TMPDIR is relative, so that it
+  // follows each job into its folder.
+  MakeFolders(setup_.folder + "/tmp");
+  process_ = Spawn({.arguments = {InstallPrefix() + "/libexec/archd-worker"},
+                    .environment = Strings{"TMPDIR=tmp"},
+                    .folder = setup_.folder,
+                    .descriptors = {{3, theirs.get()}},
+                    .new_session = true});
+  theirs = Fd();
+  SendFrame(ours, Encode(setup_));
+  const auto frame = ReceiveFrame(ours, Clock::now() + kStartTime);
+  if (!frame)
+    Fail(Code::kUnsupported, "its worker {}", DescribeStatus(Wait(std::exchange(process_, 0))));
+  hello_ = Decode<WorkerHello>(*frame);
+  if (hello_.failure) throw Error(Code::kUnsupported, hello_.failure.message);
+  control_ = std::move(ours);
+  generation_ = ++generations;
+}
+
+WorkerHello Workers::Hello() {
+  const std::lock_guard lock(mutex_);
+  EnsureStarted();
+  return hello_;
+}
+
+uint64_t Workers::Generation() {
+  const std::lock_guard lock(mutex_);
+  EnsureStarted();
+  return generation_;
+}
+
+void Workers::Stop() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  Retire();
+}
+
+Report Workers::Run(const Job& job) {
+  auto [data, their_data] = SocketPair();
+  auto [status, their_status] = SocketPair();
+  {
+    const std::lock_guard lock(mutex_);
+    EnsureStarted();
+    SendDescriptor(control_, their_data);
+    SendDescriptor(control_, their_status);
+  }
+  their_data = Fd();
+  their_status = Fd();
+  const Deadline deadline = Clock::now() + Seconds(setup_.limits.seconds);
+  try {
+    SendFrame(data, Encode(job), deadline);
+    if (const auto report = ReceiveFrame(data, deadline)) return Decode<Report>(*report);
+    return DescribeDeath(ReceiveFrame(status, deadline));
+  } catch (const Error& error) {
+    if (error.code() != Code::kDeadline) throw;
+    return {
+        .failure = {Code::kLimit, Format("the compile passed its time limit of {} s (--job-time)",
+                                         setup_.limits.seconds)}};
+  }
+}
+
+}  // namespace archd::impl

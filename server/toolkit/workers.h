@@ -1,0 +1,39 @@
+// The daemon's handle on one toolkit's fork server.
+#pragma once
+
+#include <mutex>
+
+#include "common/base/files.h"
+#include "server/worker/job.h"
+
+namespace archd::impl {
+
+// Starts the fork server when first needed, and again if it dies. Thread-safe.
+class Workers {
+ public:
+  explicit Workers(WorkerSetup setup) : setup_(std::move(setup)) {}
+  ~Workers();
+
+  // Throws kUnsupported if the toolkit's libraries do not load.
+  WorkerHello Hello();
+  // Runs the job in a new process. A crash or a broken limit is a failure in the report.
+  Report Run(const Job& job);
+  // Identifies the running fork server among all; precompiled headers die with it.
+  uint64_t Generation();
+  // Kills running jobs and refuses new ones.
+  void Stop();
+
+ private:
+  void EnsureStarted();
+  void Retire();
+
+  const WorkerSetup setup_;
+  std::mutex mutex_;
+  Fd control_;
+  pid_t process_ = 0;
+  uint64_t generation_ = 0;
+  bool stopped_ = false;
+  WorkerHello hello_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,132 @@
+#include "server/worker/execute.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <unordered_set>
+
+#include "common/base/locations.h"
+#include "common/model/limits.h"
+#include "server/worker/inspect.h"
+#include "server/worker/lookups.h"
+#include "server/worker/prune.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr rlim_t kMostFileBytes = 2ULL << 30;
+
+void Confine(const Workshop& workshop, const Job& job) {
+  if (chdir(job.folder.c_str()) != 0) FailErrno(Code::kInternal, "cannot enter {}", job.folder);
+  // When memory runs out the kernel should take a compile, and hits should never wait for a core.
+  WriteAll(Fd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
+  const sched_param no_priority{};
+  sched_setscheduler(0, job.idle_priority ? SCHED_IDLE : SCHED_BATCH, &no_priority);
+  setpriority(PRIO_PROCESS, 0, 10);
+  const rlimit no_core{0, 0};
+  const rlimit file_size{kMostFileBytes, kMostFileBytes};
+  setrlimit(RLIMIT_CORE, &no_core);
+  setrlimit(RLIMIT_FSIZE, &file_size);
+  if (!workshop.sandbox) return;
+  Strings readable = workshop.setup.layout.header_folders;
+  Append(readable, workshop.setup.layout.program_folders);
+  Append(readable, {InstallPrefix() + "/lib/archd", job.precompiled});
+  workshop.sandbox->Enter(readable, job.folder);
+}
+
+std::string Prune(const Job& job, const Translation& code) {
+  Strings texts{job.text};
+  for (const std::string& path : job.inputs) texts.push_back(ReadFile(path));
+  std::unordered_set<std::string> declared;
+  for (const std::string& text : texts) {
+    for (std::string& name : DeviceVariableNames(text)) declared.insert(std::move(name));
+  }
+  return PruneLibraryVariables(code.ptx, code.lowered, [&](std::string_view name) {
+    return declared.contains(std::string(name));
+  });
+}
+
+Translation Translate(const Workshop& workshop, const Job& job, const Recipe& recipe,
+                      Report& report) {
+  const ToolkitLayout& layout = workshop.setup.layout;
+  // NVRTC assembles in half the time that ptxas needs to start. Only headers bring in what is
+  // worth pruning, and debug information refers to every variable.
+  const bool plain = !Contains(job.text, "include") && recipe.pre_includes.empty();
+  const bool assemble = job.step == Job::Step::kNvrtc &&
+                        job.frontend.As(Target::Kind::kCubin) == job.target && !recipe.lto &&
+                        (plain || recipe.debug || layout.ptxas.empty());
+  const LookupTrace trace(layout, job);
+  try {
+    Translation code =
+        job.step == Job::Step::kNvcc
+            ? TranslateWithNvcc(layout, job, recipe, report.result.log)
+            : workshop.nvrtc.value().Translate(job, recipe, assemble, report.result.log);
+    trace.Finish(true, report);
+    return code;
+  } catch (const Error& error) {
+    if (error.code() == Code::kCompile) trace.Finish(false, report);
+    throw;
+  }
+}
+
+void Build(const Workshop& workshop, const Job& job, Report& report) {
+  const ToolkitLayout& layout = workshop.setup.layout;
+  const Recipe recipe = MakeRecipe(job.options, Compiler::kAuto);
+  Result& result = report.result;
+  Translation code;
+  if (job.step == Job::Step::kLink) {
+    code.cubin = Link(layout, job, recipe, result.log);
+  } else {
+    code = Translate(workshop, job, recipe, report);
+  }
+  if (job.step == Job::Step::kPrecompile) return;
+  if (!code.ptx.empty()) {
+    // Line information would otherwise name this job's folder.
+    code.ptx = ReplaceAll(code.ptx, "\"" + job.folder + "/", "\"");
+    if (!recipe.relocatable) code.ptx = Prune(job, code);
+    if (!job.target.is_ptx())
+      code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
+  }
+  Inspect(job, recipe, code, result);
+  result.image = Pack(workshop.nvfatbin, code, job.target);
+}
+
+uint64_t PeakBytes() {
+  rusage self{};
+  rusage children{};
+  getrusage(RUSAGE_SELF, &self);
+  getrusage(RUSAGE_CHILDREN, &children);
+  return static_cast<uint64_t>(self.ru_maxrss + children.ru_maxrss) * 1024;
+}
+
+}  // namespace
+
+Workshop::Workshop(WorkerSetup worker_setup)
+    : setup(std::move(worker_setup)), nvfatbin(setup.layout.nvfatbin, Code::kUnsupported) {
+  if (!setup.layout.nvrtc.empty()) nvrtc.emplace(setup.layout, setup.folder);
+  if (setup.sandboxed) sandbox.emplace();
+}
+
+Report Execute(const Workshop& workshop, const Job& job) {
+  Report report;
+  try {
+    Confine(workshop, job);
+    Build(workshop, job, report);
+  } catch (const std::exception& error) {
+    report.failure = Failure::From(error);
+    report.killed = dynamic_cast<const ToolKilled*>(&error) != nullptr;
+  }
+  std::string& log = report.result.log;
+  if (log.size() >= limits::kLogBytes) {
+    log.resize(limits::kLogBytes);
+    log += Format("\n[the log is cut at its limit of {}]\n", FormatSize(limits::kLogBytes));
+  }
+  if (report.failure) report.failure.log = std::move(log);
+  report.peak_bytes = PeakBytes();
+  return report;
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,89 @@
+#include "server/worker/inspect.h"
+
+#include <numeric>
+#include <unordered_map>
+
+#include "common/image/names.h"
+#include "common/image/ptx.h"
+
+namespace archd::impl {
+namespace {
+
+using KernelsBySymbol = std::unordered_map<std::string_view, KernelFacts*>;
+
+// Spills are in no section of a cubin; only `ptxas -v` tells them.
+void TakeStatistics(bool keep, const KernelsBySymbol& kernels, std::string& log) {
+  std::string kept;
+  KernelFacts* kernel = nullptr;
+  for (std::string_view rest = log; !rest.empty();) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(line.size());
+    const size_t spills = line.find(" bytes spill stores");
+    if (Contains(line, ": Function properties for ")) {
+      const auto found = kernels.find(Split(line, " \n").back());
+      kernel = found != kernels.end() ? found->second : nullptr;
+    } else if (spills != std::string_view::npos && spills > 0 && kernel != nullptr) {
+      kernel->spill_bytes =
+          ParseNumber(line.substr(0, spills).substr(line.rfind(' ', spills - 1) + 1)).value_or(0);
+    }
+    const bool statistic =
+        (line.starts_with("ptxas info") && !Contains(line, "Performance Loss")) ||
+        Contains(line, " bytes stack frame, ");
+    if (keep || !statistic) kept += line;
+  }
+  log = Trim(kept).empty() ? "" : kept;
+}
+
+void NameKernels(const Job& job, const Translation& code, const KernelsBySymbol& kernels,
+                 Result& result) {
+  for (size_t i = 0; i < code.lowered.size(); ++i) {
+    const std::string& symbol = code.lowered[i];
+    if (const auto found = kernels.find(symbol); found != kernels.end()) {
+      found->second->expressions.push_back(job.expressions[i]);
+    } else if (!code.lto_ir.empty()) {  // No kernel exists before the link, which needs the names.
+      result.kernels.push_back({.symbol = symbol, .expressions = {job.expressions[i]}});
+    } else if (std::count(result.variables.begin(), result.variables.end(), symbol) == 0) {
+      Fail(Code::kCompile, "'{}' is neither a kernel nor a device variable", job.expressions[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Result& result) {
+  Contents contents;
+  if (!code.cubin.empty()) {
+    const ElfFile cubin(code.cubin);
+    contents = ReadCubin(cubin);
+    result.oldest_driver = {CubinToolkit(cubin).major, 0};
+  } else if (const auto header = ReadPtxHeader(code.ptx)) {
+    contents = ReadPtx(code.ptx);
+    result.oldest_driver = header->oldest_driver;
+  }
+  if (job.step == Job::Step::kLink && !contents.undefined.empty()) {
+    for (std::string& symbol : contents.undefined) symbol = Demangle(symbol);
+    Fail(Code::kCompile, "no source defines {}", JoinSome(contents.undefined, 20));
+  }
+  result.kernels = std::move(contents.kernels);
+  result.variables = std::move(contents.variables);
+  std::sort(result.kernels.begin(), result.kernels.end(),
+            [](const KernelFacts& a, const KernelFacts& b) { return a.symbol < b.symbol; });
+  KernelsBySymbol kernels;
+  for (KernelFacts& kernel : result.kernels) {
+    kernel.signature = Demangle(kernel.symbol);
+    kernels.emplace(kernel.symbol, &kernel);
+    if (std::accumulate(kernel.parameter_sizes.begin(), kernel.parameter_sizes.end(), 0U) > 4096) {
+      result.oldest_driver = std::max(result.oldest_driver, CudaVersion{12, 1});
+    }
+  }
+  TakeStatistics(recipe.verbose_ptxas, kernels, result.log);
+  NameKernels(job, code, kernels, result);
+  if (HasCutlassTrap(code.cubin) && job.frontend.suffix == Target::Suffix::kNone) {
+    result.log += Format(
+        "warning: a CUTLASS kernel here needs an architecture-specific target, such as sm_90a for "
+        "Hopper; built for {} it only traps\n",
+        job.target.ToString());
+  }
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,12 @@
+// Turns finished code into the facts of a result.
+#pragma once
+
+#include "server/worker/tools.h"
+
+namespace archd::impl {
+
+// Fills in the kernels, the variables and what the code needs of a driver, and takes the
+// assembler's statistics out of the log. Throws kCompile for code that would not load.
+void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Result& result);
+
+}  // namespace archd::impl

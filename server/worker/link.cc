@@ -1,0 +1,97 @@
+#define NVJITLINK_NO_INLINE
+#include <nvJitLink.h>
+
+#include "common/image/fatbin.h"
+#include "server/worker/tools.h"
+
+namespace archd::impl {
+namespace {
+
+class Linker {
+ public:
+  Linker(const std::string& path, const Strings& arguments, std::string& log)
+      : library_(path, Code::kUnsupported), log_(log) {
+    Check(Function<nvJitLinkHandle*, uint32_t, const char**>("Create")(&handle_, arguments.size(),
+                                                                       CStrings(arguments).data()));
+  }
+
+  void Add(nvJitLinkInputType type, std::string_view bytes, const std::string& name) {
+    Check(Function<nvJitLinkHandle, nvJitLinkInputType, const void*, size_t, const char*>(
+        "AddData")(handle_, type, bytes.data(), bytes.size(), name.c_str()));
+  }
+
+  std::string Finish() {
+    Check(Function<nvJitLinkHandle>("Complete")(handle_));
+    // Some versions report an unresolved symbol in the log alone.
+    Check(Contains(Output("ErrorLog"), "error") ? NVJITLINK_ERROR_INVALID_INPUT
+                                                : NVJITLINK_SUCCESS);
+    return Output("LinkedCubin");
+  }
+
+ private:
+  // Every version has these functions under the name they got in 12.0, or in its major's first.
+  template <class... Args>
+  auto Function(const std::string& name) const -> nvJitLinkResult (*)(Args...) {
+    const std::string plain = "nvJitLink" + name;
+    const std::string symbol =
+        library_.Find(plain.c_str()) != nullptr ? plain : "__" + plain + "_12_0";
+    return library_.Get<nvJitLinkResult(Args...)>(symbol.c_str());
+  }
+
+  std::string Output(const std::string& what) const {
+    size_t size = 0;
+    Function<nvJitLinkHandle, size_t*>("Get" + what + "Size")(handle_, &size);
+    std::string bytes(size, '\0');
+    if (size > 0) Function<nvJitLinkHandle, void*>("Get" + what)(handle_, bytes.data());
+    return bytes;
+  }
+
+  void Check(nvJitLinkResult result) {
+    if (result == NVJITLINK_SUCCESS) return;
+    if (handle_ != nullptr) log_ += ReplaceAll(Output("ErrorLog"), {"\0", 1}, "");
+    Fail(Code::kCompile, "nvJitLink failed with error {}", static_cast<int>(result));
+  }
+
+  SharedLibrary library_;
+  nvJitLinkHandle handle_ = nullptr;
+  std::string& log_;
+};
+
+Strings Arguments(const Job& job, const Recipe& recipe) {
+  Strings arguments = {"-arch=" + job.target.ToString()};
+  if (recipe.debug) arguments.emplace_back("-g");
+  if (!recipe.lto) return arguments;
+  // The rest of the options travel inside each unit's LTO-IR.
+  arguments.emplace_back("-lto");
+  for (const std::string& option : recipe.ptxas) {
+    if (option.starts_with("--maxrregcount=")) arguments.push_back(option.substr(1));
+    if (option == "--generate-line-info") arguments.emplace_back("-lineinfo");
+    if (option == "--fmad=false") arguments.emplace_back("-fma=0");
+  }
+  for (const std::string& option : recipe.ptxas_extra) arguments.push_back("-Xptxas=" + option);
+  return arguments;
+}
+
+}  // namespace
+
+std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+                 std::string& log) {
+  Linker linker(layout.nvjitlink, Arguments(job, recipe), log);
+  for (const std::string& input : job.inputs) {
+    std::string_view name = NameOf(input);
+    const std::string image = ReadFile(input);
+    const FatbinEntry entry = OnlyEntry(image);
+    if (entry.kind == FatbinEntry::Kind::kCubin) {
+      linker.Add(NVJITLINK_INPUT_CUBIN, entry.payload, std::string(name));
+    } else {
+      linker.Add(NVJITLINK_INPUT_FATBIN, image, std::string(name));
+    }
+  }
+  // Members of an archive are taken only if something refers to them.
+  if (!layout.device_runtime.empty()) {
+    linker.Add(NVJITLINK_INPUT_LIBRARY, ReadFile(layout.device_runtime), "libcudadevrt.a");
+  }
+  return linker.Finish();
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,166 @@
+// archd-worker: the fork server of one toolkit. See job.h for its protocol, on descriptor 3.
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/base/socket.h"
+#include "server/worker/execute.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr Millis kCensusInterval(250);
+constexpr uint64_t kMostProcesses = 32;
+
+struct Child {
+  Fd status;  // Invalid once the daemon has lost interest.
+  std::string broken_limit;
+};
+
+struct Usage {
+  uint64_t processes = 0;
+  uint64_t bytes = 0;
+};
+
+// By process group. Resource limits cannot do this: they count a process or a user, not a job.
+std::map<pid_t, Usage> TakeCensus() {
+  constexpr size_t kGroupField = 2;  // Counted from after the program's name.
+  constexpr size_t kResidentField = 21;
+  std::map<pid_t, Usage> groups;
+  for (const std::string& name : ListFolder("/proc")) {
+    const std::string line =
+        IsDigit(name[0]) ? TryReadFile("/proc/" + name + "/stat").value_or("") : "";
+    const auto fields = Split(std::string_view(line).substr(line.rfind(')') + 1), " ");
+    if (fields.size() <= kResidentField) continue;
+    Usage& usage = groups[static_cast<pid_t>(ParseNumber(fields[kGroupField]).value_or(0))];
+    ++usage.processes;
+    usage.bytes += ParseNumber(fields[kResidentField]).value_or(0) * getpagesize();
+  }
+  return groups;
+}
+
+class ForkServer {
+ public:
+  ForkServer(const Fd& control, const Workshop& workshop) : control_(control), workshop_(workshop) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+    signals_ = Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  }
+
+  // Returns when the daemon is gone, with every job killed.
+  void Serve() {
+    Deadline census = Clock::now();
+    while (true) {
+      std::vector<pollfd> waiting = {{control_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
+      for (const auto& [pid, child] : children_) waiting.push_back({child.status.get(), POLLIN, 0});
+      if (children_.empty()) census = kNever;
+      poll(waiting.data(), waiting.size(), MillisUntil(census));
+      size_t index = 2;
+      for (auto& [pid, child] : children_) {
+        if (waiting[index++].revents == 0) continue;
+        kill(-pid, SIGKILL);
+        child.status = Fd();
+      }
+      if (waiting[1].revents != 0) Reap();
+      if (waiting[0].revents != 0 && !StartJob()) break;
+      if (Clock::now() >= census) Enforce();
+      if (Clock::now() >= census || census == kNever) census = Clock::now() + kCensusInterval;
+    }
+    for (const auto& [pid, child] : children_) kill(-pid, SIGKILL);
+  }
+
+ private:
+  bool StartJob() {
+    const Fd data = ReceiveDescriptor(control_);
+    Fd status = ReceiveDescriptor(control_);
+    if (!data || !status) return false;
+    const pid_t pid = fork();
+    if (pid == 0) RunChild(data);
+    if (pid < 0) return true;
+    setpgid(pid, pid);
+    children_[pid].status = std::move(status);
+    return true;
+  }
+
+  [[noreturn]] void RunChild(const Fd& data) {
+    setpgid(0, 0);
+    // Only its own socket stays: the others lead to other users' jobs.
+    close_range(3, data.get() - 1, 0);
+    close_range(data.get() + 1, ~0U, 0);
+    try {
+      if (const auto job = ReceiveFrame(data))
+        SendFrame(data, Encode(Execute(workshop_, Decode<Job>(*job))));
+    } catch (const std::exception&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+
+  void Reap() {
+    for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) {
+    }
+    // Until the leader is reaped, its id cannot be another's, so the group is killed first.
+    for (siginfo_t info{};
+         waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0; info = {}) {
+      kill(-info.si_pid, SIGKILL);
+      const auto status = static_cast<uint32_t>(Wait(info.si_pid));
+      if (auto node = children_.extract(info.si_pid)) {
+        SendFrame(node.mapped().status, Encode(JobExit{status, node.mapped().broken_limit}));
+      }
+    }
+  }
+
+  void Enforce() {
+    const uint64_t most_bytes = workshop_.setup.limits.memory_bytes;
+    std::map<pid_t, Usage> groups = TakeCensus();
+    for (auto& [pid, child] : children_) {
+      if (groups[pid].bytes > most_bytes) {
+        child.broken_limit =
+            Format("its memory limit of {} (--job-memory)", FormatSize(most_bytes));
+      } else if (groups[pid].processes > kMostProcesses) {
+        child.broken_limit = Format("its limit of {} processes", kMostProcesses);
+      } else {
+        continue;
+      }
+      kill(-pid, SIGKILL);
+    }
+  }
+
+  const Fd& control_;
+  const Workshop& workshop_;
+  Fd signals_;
+  std::map<pid_t, Child> children_;
+};
+
+int Main() {
+  const Fd control(3);
+  const auto setup = ReceiveFrame(control);
+  if (!setup) {
+    WriteAll(STDERR_FILENO, "archd-worker is started by archd, not by hand\n");
+    return 2;
+  }
+  WorkerHello hello;
+  try {
+    const Workshop workshop(Decode<WorkerSetup>(*setup));
+    if (workshop.nvrtc) {
+      hello.nvrtc_version = workshop.nvrtc->version();
+      hello.nvrtc_architectures = workshop.nvrtc->Architectures();
+    }
+    SendFrame(control, Encode(hello));
+    ForkServer(control, workshop).Serve();
+  } catch (const std::exception& error) {
+    hello.failure = Failure::From(error);
+    SendFrame(control, Encode(hello));
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace archd::impl
+
+int main() { _exit(archd::impl::Main()); }

@@ -1,0 +1,63 @@
+// The toolkit's compilers, assembler, linker and packer, as a worker calls them. Each runs in the
+// job's folder, appends what it prints to `log`, and throws kCompile if it rejects its input.
+#pragma once
+
+#include "common/base/process.h"
+#include "common/base/shared_library.h"
+#include "common/model/options.h"
+#include "server/worker/job.h"
+
+namespace archd::impl {
+
+// What a front end makes of a source: exactly one of the three.
+struct Translation {
+  std::string ptx;
+  std::string cubin;
+  std::string lto_ir;
+  Strings lowered;  // The symbol for each of the job's expressions.
+};
+
+class Nvrtc {
+ public:
+  // Loads and warms the library. A precompiled header is valid only at the heap address where it
+  // was made, so the heap is set up here, before any fork, and never sees a user's text.
+  Nvrtc(const ToolkitLayout& layout, const std::string& scratch);
+
+  CudaVersion version() const { return version_; }
+  std::vector<uint32_t> Architectures() const;
+  // With `assemble`, gives a cubin. Throws kUnavailable if it declines the job's precompiled
+  // header.
+  Translation Translate(const Job& job, const Recipe& recipe, bool assemble,
+                        std::string& log) const;
+
+ private:
+  Strings Arguments(const Job& job, const Recipe& recipe, bool assemble) const;
+
+  SharedLibrary builtins_;
+  SharedLibrary library_;
+  Strings include_folders_;
+  CudaVersion version_;
+};
+
+// The file in which nvcc gets the job's text.
+std::string NvccMainFile(const Job& job);
+Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+                              std::string& log);
+
+std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
+                     const Recipe& recipe, std::string& log);
+
+std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+                 std::string& log);
+
+// A fatbin of one uncompressed entry, which every driver reads and none has to unpack.
+std::string Pack(const SharedLibrary& nvfatbin, const Translation& code, const Target& target);
+
+// A tool died of a signal or ran out of room, which says nothing about the source.
+struct ToolKilled : Error {
+  using Error::Error;
+};
+// Runs a program of the toolkit with a fixed environment.
+void RunTool(Strings arguments, const Strings& extra_environment, std::string& log);
+
+}  // namespace archd::impl
