@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "common/image/cubin.h"
+#include "common/image/traps.h"
 
 namespace archd::impl {
 namespace {
@@ -39,17 +40,6 @@ bool IsEmpty(const Fatbin& fatbin) {
                      [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
 }
 
-bool Traps(std::string_view code) {
-  static const std::string in_ptx = [] {  // PTX spells a string as a list of numbers.
-    Strings numbers;
-    for (const char c : kCutlassTrap) numbers.push_back(std::to_string(c));
-    return Join(numbers, ", ");
-  }();
-  return ElfFile::Matches(code) ? HasCutlassTrap(code)
-                                : !code.empty() && memmem(code.data(), code.size(), in_ptx.data(),
-                                                          in_ptx.size()) != nullptr;
-}
-
 // The verdicts on the fatbins of one file. With `thorough`, it unpacks them to look for traps and
 // for units; NVIDIA's libraries, which are gigabytes, need neither.
 class FileJudge {
@@ -70,7 +60,7 @@ class FileJudge {
       }
     }
     if (verdict.runs != Runs::kNo && MayTrap(fatbin, *verdict.entry, host) &&
-        Traps(Unpack(*verdict.entry))) {
+        HasCutlassTrap(Unpack(*verdict.entry))) {
       return {Runs::kNo, Cause::kTrap, verdict.entry};
     }
     return verdict;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "client/doctor/gpus.h"
 #include "common/base/files.h"
@@ -66,9 +65,7 @@ System Recognize(std::string_view file_name, std::span<const std::string_view> t
   }
   for (const Mark& mark : kMarks) {
     for (const std::string_view text : texts) {
-      if (!text.empty() &&
-          memmem(text.data(), text.size(), mark.text.data(), mark.text.size()) != nullptr)
-        return mark.system;
+      if (Contains(text, mark.text)) return mark.system;
     }
   }
   return System::kCMake;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,7 +37,8 @@ std::string Hex(std::string_view bytes);
 std::string Printable(std::string_view text);
 
 inline bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+  return part.empty() ||
+         (!text.empty() && memmem(text.data(), text.size(), part.data(), part.size()) != nullptr);
 }
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 inline bool IsIdentifierChar(char c) {

@@ -21,11 +21,4 @@ CudaVersion CubinToolkit(const ElfFile& cubin);
 Strings CubinKernelSymbols(const ElfFile& cubin);
 Contents ReadCubin(const ElfFile& cubin);
 
-// CUTLASS compiles a kernel that needs "a" features, without them, to this message and a trap.
-inline constexpr std::string_view kCutlassTrap =
-    "Arch conditional MMA instruction used without targeting";
-inline bool HasCutlassTrap(std::string_view cubin) {
-  return memmem(cubin.data(), cubin.size(), kCutlassTrap.data(), kCutlassTrap.size()) != nullptr;
-}
-
 }  // namespace archd::impl

@@ -5,6 +5,7 @@
 
 #include "common/image/names.h"
 #include "common/image/ptx.h"
+#include "common/image/traps.h"
 
 namespace archd::impl {
 namespace {
@@ -78,7 +79,8 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
   }
   TakeStatistics(recipe.verbose_ptxas, kernels, result.log);
   NameKernels(job, code, kernels, result);
-  if (HasCutlassTrap(code.cubin) && job.frontend.suffix == Target::Suffix::kNone) {
+  if (job.frontend.suffix == Target::Suffix::kNone &&
+      HasCutlassTrap(code.cubin.empty() ? code.ptx : code.cubin)) {
     result.log += Format(
         "warning: a CUTLASS kernel here needs an architecture-specific target, such as sm_90a for "
         "Hopper; built for {} it only traps\n",

@@ -1,0 +1,129 @@
+// Misses: against NVRTC in a new process, and against nvcc.
+#include <cmath>
+#include <deque>
+
+#include "server/schedule/resources.h"
+#include "tests/bench/bench.h"
+
+namespace archd::impl::test {
+namespace {
+
+std::string KernelPath(const std::string& name) {
+  return SourcePath(Format("tests/bench/kernels/{}.cu", name));
+}
+
+uint64_t ResidentBytes(pid_t process) {
+  const std::string text = ReadFile(Format("/proc/{}/statm", process));
+  return *ParseNumber(Split(text, " ")[1]) * 4096;
+}
+
+}  // namespace
+
+void BenchCompiles() {
+  const World world;
+  const Daemon daemon(world.Path("daemon"));
+  const Daemon unconfined(world.Path("unconfined"), {}, {},
+                          {Program("libexec/archd-restrict"), "no-landlock"});
+  daemon.Use();
+  const std::string peer = Program("libexec/archd-peer");
+  const uint64_t rounds = Scale("BENCH_ROUNDS", 5);
+  MustRun({peer, "fetch", world.Write("start.cu", "#define START\n#include <cuda/std/cstddef>\n")});
+
+  Heading("Compiles for sm_90, ms", {"Kernel", "nvcc -cubin", "NVRTC", "archd, wholly new",
+                                     "archd, an edit", "archd, another -D", "vs NVRTC", "vs nvcc"});
+  const Strings names = {"saxpy",     "unrolled_conv", "half_norm",        "cub_sort",
+                         "cute_gemm", "wmma_tile",     "atomic_histogram", "cub_scan"};
+  std::array<double, 2> products{1, 1};
+  for (size_t k = 0; k < names.size(); ++k) {
+    const std::string text = ReadFile(KernelPath(names[k]));
+    const std::string file = world.Write("k.cu", text);
+    const auto time = [&](Strings command, const Strings& options) {
+      daemon.Settle();
+      Append(command, options);
+      if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
+      return MillisOf([&] { MustRun(command); });
+    };
+    std::array<Samples, 5> samples;
+    for (uint64_t round = 0; round < rounds; ++round) {
+      // A macro of another name makes the leading includes new to the daemon.
+      const Strings options = {"-DSALT=1", Format("-DNEW_{}_{}", k, round)};
+      world.Write("k.cu", text);
+      samples[0].push_back(time({CudaPath("bin/nvcc"), "-cubin", "-arch=sm_90", file}, options));
+      samples[1].push_back(time({peer, "nvrtc", CudaPath(), file, "k.cubin"}, options));
+      samples[2].push_back(time({peer, "fetch", file}, options));
+      samples[4].push_back(time({peer, "fetch", file}, {"-DSALT=2", options[1]}));
+      world.Write("k.cu", ReplaceAll(text, "SALT;", "SALT + 1;") + "// Edited.\n");
+      samples[3].push_back(time({peer, "fetch", file}, options));
+    }
+    Strings row = {names[k]};
+    for (const Samples& column : samples) row.push_back(Number(Median(column)));
+    const double slower = std::max(Median(samples[3]), Median(samples[4]));
+    for (size_t i = 0; i < 2; ++i) {
+      products[i] *= Median(samples[1 - i]) / slower;
+      row.push_back(Times(Median(samples[1 - i]) / slower));
+    }
+    Row(row);
+    if (k == 4 || k + 1 == names.size()) {
+      const double root = 1 / static_cast<double>(k + 1);
+      Row({Format("geometric mean of the {}", k + 1), "", "", "", "", "",
+           Times(std::pow(products[0], root)), Times(std::pow(products[1], root))});
+    }
+  }
+
+  Heading("The sandbox, and memory", {"", "With", "Without"});
+  for (const char* compiler : {"nvrtc", "nvcc"}) {
+    std::array<Samples, 2> samples;
+    for (uint64_t round = 0; round < 16 * rounds; ++round) {
+      const Daemon& chosen = round % 2 == 0 ? daemon : unconfined;
+      chosen.Settle();
+      samples[round % 2].push_back(MillisOf([&] {
+        MustRun({Program("bin/archctl"), "build", KernelPath("saxpy"), "--arch", "sm_90",
+                 "--compiler", compiler, Format("-DSALT={}", round)},
+                {"ARCHD_SERVER=" + chosen.address()});
+      }));
+    }
+    Row({Format("saxpy by {}, ms", compiler), Number(Median(samples[0])),
+         Number(Median(samples[1]))});
+  }
+  Row({"idle daemon afterwards", FormatSize(ResidentBytes(daemon.pid())), ""});
+  Row({"its fork server", FormatSize(ResidentBytes(ChildrenOf(daemon.pid()).at(0))), ""});
+}
+
+void BenchParallel() {
+  const World world;
+  const unsigned cores = AvailableCores();
+  // Without precompiled headers, one compile and many do the same work.
+  const Daemon daemon(world.Path("daemon"), {"--precompiled-size", "0"});
+  daemon.Use();
+  Heading(Format("{0} independent misses on {0} cores, ms", cores),
+          {"Kernel", "One", "All", "Speed-up", "Of the ideal", "NVRTC processes, of the ideal"});
+  int salt = 0;
+  for (const char* name : {"unrolled_conv", "cub_sort"}) {
+    const auto time = [&](unsigned count, bool by_archd) {
+      Strings command = {Program("bin/archctl"), "build", "--arch", "sm_90",
+                         Format("-DSALT={}", ++salt)};
+      Strings files;
+      for (unsigned i = 0; i < count; ++i)
+        files.push_back(world.Write(Format("k{}.cu", i), ReadFile(KernelPath(name))));
+      Append(command, files);
+      return MillisOf([&] {
+        if (by_archd) MustRun(command);
+        std::deque<Process> peers;
+        for (const std::string& file : by_archd ? Strings() : files)
+          peers.emplace_back(
+              Strings{Program("libexec/archd-peer"), "nvrtc", CudaPath(), file, file + "bin"});
+        for (Process& process : peers) process.Wait();
+      });
+    };
+    time(1, true);
+    std::array<Samples, 4> samples;
+    for (uint64_t round = 0; round < 4 * Scale("BENCH_ROUNDS", 5); ++round) {
+      samples[round % 4].push_back(time(round % 2 == 0 ? 1 : cores, round % 4 < 2));
+    }
+    const double share = Median(samples[0]) / Median(samples[1]);
+    Row({name, Number(Median(samples[0])), Number(Median(samples[1])), Times(share * cores),
+         Number(share), Number(Median(samples[2]) / Median(samples[3]))});
+  }
+}
+
+}  // namespace archd::impl::test

@@ -1,0 +1,182 @@
+// Precompiled headers and pruning change no code.
+#include "common/image/cubin.h"
+#include "common/image/fatbin.h"
+#include "tests/support/fixture.h"
+
+namespace archd::impl::test {
+namespace {
+
+using Sections = std::map<std::string, std::string>;
+
+// The machine code of each function.
+Sections Instructions(std::string_view cubin) {
+  const ElfFile file(cubin);
+  Sections code;
+  for (const ElfFile::Section& section : file.sections()) {
+    if (section.name.starts_with(".text."))
+      code.emplace(section.name, Digest::Of(file.Data(section)).Short());
+  }
+  return code;
+}
+
+class FastPath : public WithDaemon {
+ protected:
+  // The kernels' names, and " fast" if a precompiled header was used.
+  std::string Get(const Strings& arguments) {
+    const uint64_t before = daemon.Count("precompiled_compiles");
+    last = Build(arguments);
+    daemon.Settle();
+    return last.kernels() + (daemon.Count("precompiled_compiles") > before ? " fast" : "");
+  }
+
+  Built last;
+};
+
+class SameCode : public FastPath,
+                 public ::testing::WithParamInterface<std::tuple<const char*, const char*>> {};
+INSTANTIATE_TEST_SUITE_P(, SameCode,
+                         ::testing::Values(std::tuple("saxpy", "-std=c++17"),
+                                           std::tuple("unrolled_conv", "-std=c++17"),
+                                           std::tuple("half_norm", "--use_fast_math"),
+                                           std::tuple("cub_sort", "-std=c++17"),
+                                           std::tuple("cute_gemm", "-std=c++17"),
+                                           std::tuple("wmma_tile", "--fmad=false"),
+                                           std::tuple("atomic_histogram", "-lineinfo"),
+                                           std::tuple("cub_scan", "--maxrregcount=24")),
+                         [](const auto& info) { return std::get<0>(info.param); });
+
+TEST_P(SameCode, AsPlainNvrtc) {
+  const std::string source =
+      SourcePath(Format("tests/bench/kernels/{}.cu", std::get<0>(GetParam())));
+  const std::string option = std::get<1>(GetParam());
+  const std::string cutlass = "-I" + DepsPath("cutlass/include");
+  Process plain({Program("libexec/archd-peer"), "nvrtc", CudaPath(), source, "plain.cubin",
+                 "-DSALT=3", cutlass, option});
+  ASSERT_EQ(Build({source, "-DSALT=2", cutlass, "--", option}).output.status, 0);
+  daemon.Settle();
+  EXPECT_THAT(Get({source, "-DSALT=3", cutlass, "-o", "fast.fatbin", "--", option}),
+              ::testing::EndsWith(" fast"));
+  ASSERT_EQ(plain.Wait().status, 0);
+
+  const std::string image = ReadFile("fast.fatbin");
+  const std::string cubin = ReadFile("plain.cubin");
+  EXPECT_THAT(Instructions(cubin), Not(IsEmpty()));
+  EXPECT_EQ(Instructions(OnlyEntry(image).payload), Instructions(cubin));
+  EXPECT_LE(ReadCubin(ElfFile(OnlyEntry(image).payload)).variables.size(), 4);
+}
+
+TEST_F(FastPath, PruningKeepsEveryVariableOfTheUsers) {
+  Write("vars.h", "namespace cuda { __device__ int in_their_namespace; }\n");
+  Write("k.cu",
+        "#include <cuda/std/limits>\n#include \"vars.h\"\n__device__ int unused; __constant__ "
+        "float table[4];\nnamespace mine { static __device__ int hidden; }\n" +
+            ValueKernel("1"));
+  ASSERT_EQ(Build({"k.cu", "-o", "k.fatbin"}).compiler(), "nvrtc");
+  const std::string image = ReadFile("k.fatbin");
+  EXPECT_THAT(ReadCubin(ElfFile(OnlyEntry(image).payload)).variables,
+              ::testing::UnorderedElementsAre("unused", "table", HasSubstr("hidden"),
+                                              HasSubstr("in_their_namespace")));
+}
+
+TEST_F(FastPath, S6AnEditBehindThePrecompiledHeader) {
+  Write("k.cu", "#include <s6.h>\n" + ValueKernel("N + SALT"));
+  Write("b/s6.h", "#include \"deep.h\"\n");
+  Write("b/deep.h", "#define N 10\n");
+  EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=1"}), "value<11>");
+  EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=2"}), "value<12> fast");
+  Write("b/deep.h", "#define N 20\n");
+  EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=2"}), "value<22>");
+  Write("b/deep.h", "#define N 10\n");
+  Write("a/s6.h", "#define N 30\n");
+  EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=2"}), "value<32>");
+  Get({"k.cu", "-Ia", "-Ib", "-DSALT=3"});
+  EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=4"}), "value<34> fast");
+}
+
+TEST_F(FastPath, S6bASweptMacroThatAHeaderReads) {
+  int number = 0;
+  for (const auto& [header, value] : std::map<std::string, std::string>{
+           {"#if V > 5\n#define N 2\n#else\n#define N 1\n#endif\n", "2"},
+           {"constexpr int N = V;\n", "7"},
+           {"#define CAT(a, b) a##b\nconstexpr int N = CAT(V, );\n", "7"},
+           {"#define CAT2(a, b) a##b\n#define CAT(a, b) CAT2(a, b)\nconstexpr int N = CAT(1, V);\n",
+            "17"},
+           {"#pragma nv_diag_suppress 54, 55\n#define S2(x) #x\n#define S(x) S2(x)\nconstexpr int "
+            "N = S(V)[0] - '0';\n",
+            "7"},
+           {"#undef V\n#define V 40\n#define N V\n", "40"},
+           {"#ifdef V\n#undef V\n#endif\nconstexpr int V = 50, N = 0;\n#define N V\n", "50"},
+           {"#ifndef V\n#define V 0\n#endif\n#define N V\n", "7"}}) {
+    const std::string name = Format("sweep{}.h", ++number);
+    Write(name, header);
+    Write("k.cu", Format("#include \"{}\"\n", name) + ValueKernel("N * 100 + SALT"));
+    Get({"k.cu", "-DV=1", "-DSALT=1"});
+    EXPECT_THAT(Get({"k.cu", "-DV=7", "-DSALT=1"}),
+                ::testing::StartsWith(Format("value<{}01>", value)))
+        << header;
+    // What the header does not read can still be swept, unless it hides which macro it read.
+    EXPECT_THAT(Get({"k.cu", "-DV=1", "-DSALT=2"}),
+                ::testing::EndsWith(Contains(header, "suppress") ? "02>" : "02> fast"))
+        << header;
+  }
+}
+
+TEST_F(FastPath, S6bAssertFollowsNdebug) {
+  Write(
+      "k.cu",
+      "#include <cuda/std/cassert>\nextern \"C\" __global__ void k(int n) { assert(n > SALT); }\n");
+  for (const char* salt : {"-DSALT=1", "-DSALT=2"}) {
+    for (const bool debug : {true, false}) {
+      Get({"k.cu", salt, debug ? "-DDEBUG" : "-DNDEBUG", "-o", "k.fatbin"});
+      EXPECT_EQ(Contains(ReadFile("k.fatbin"), "__assertfail"), debug);
+    }
+  }
+  EXPECT_EQ(Counted("precompiled_compiles"), 2);
+}
+
+TEST_F(FastPath, LinesAndWarningsAreThoseOfAPlainCompile) {
+  Write("warns.h", "#warning from the header\n");
+  Write("k.cu",
+        "// A comment.\n#include \"warns.h\"\n\n__global__ void k() { int unused = SALT; }\n" +
+            ValueKernel("__LINE__"));
+  EXPECT_EQ(Get({"k.cu", "-DSALT=1"}), "k value<6>");
+  const std::string plain = last.output.err;
+  EXPECT_EQ(Get({"k.cu", "-DSALT=2"}), "k value<6> fast");
+  for (const char* line : {"warns.h(1): warning #1105-D: #warning directive: from the header",
+                           "k.cu(4): warning #177-D"}) {
+    EXPECT_THAT(plain, HasSubstr(line));
+    EXPECT_THAT(last.output.err, HasSubstr(line));
+  }
+}
+
+TEST_F(FastPath, AHeaderIncludedAgainUnderAnotherNameIsReadOnce) {
+  Write("again.h", "#pragma once\n#ifdef N\n#undef N\n#define N 2\n#else\n#define N 1\n#endif\n");
+  Write("k.cu",
+        "#include \"again.h\"\nstruct Code;\n#include <again.h>\n" + ValueKernel("N * 10 + SALT"));
+  EXPECT_EQ(Get({"k.cu", "-I.", "-DSALT=1"}), "value<11>");
+  EXPECT_EQ(Get({"k.cu", "-I.", "-DSALT=2"}), "value<12>");
+}
+
+TEST_F(FastPath, PreIncludesAndKernelNamesWork) {
+  Write("pre.h", "template <int N> __global__ void k() {}\n");
+  Write("k.cu", "// Nothing but the name.\n");
+  EXPECT_EQ(Get({"k.cu", "--kernel", "k<SALT>", "-DSALT=1", "--", "-include", "pre.h"}), "k<SALT>");
+  Get({"k.cu", "--kernel", "k<SALT>", "-DSALT=2", "--", "-include", "pre.h"});
+  EXPECT_EQ(last.variant["kernels"][0]["signature"], "void k<2>()");
+}
+
+using Budget = InWorld;
+
+TEST_F(Budget, PrecompiledHeadersKeepToTheirSize) {
+  const Daemon& daemon = StartDaemon({"--precompiled-size", "20M"});
+  for (int i = 0; i < 4; ++i) {
+    Write("k.cu", Format("#define FAMILY {}\n#include <cuda/std/cstddef>\n", i) + ValueKernel("1"));
+    Build({"k.cu"});
+    daemon.Settle();
+    EXPECT_THAT(daemon.Count("precompiled_bytes"),
+                AllOf(::testing::Gt(0), ::testing::Le(20 << 20)));
+  }
+}
+
+}  // namespace
+}  // namespace archd::impl::test

@@ -1,0 +1,93 @@
+// One libFuzzer target for every parser that archd wrote; the first byte chooses the parser.
+// An Error is a fine answer. A crash, another exception or a sanitizer's report is not.
+#include "client/doctor/containers.h"
+#include "client/doctor/gpus.h"
+#include "client/doctor/wording.h"
+#include "common/image/names.h"
+#include "common/image/ptx.h"
+#include "common/model/keys.h"
+#include "common/model/options.h"
+#include "common/model/protocol.h"
+#include "common/model/record.h"
+#include "common/model/scan.h"
+#include "server/worker/prune.h"
+
+namespace archd::impl {
+namespace {
+
+void Source(std::string_view text) {
+  ScanIncludes(text);
+  DeviceVariableNames(text);
+  if (LeadingIncludesSize(text) > text.size()) abort();
+}
+
+void Options(std::string_view text) {
+  Strings arguments;
+  for (const std::string_view argument : Split(text, "\n")) arguments.emplace_back(argument);
+  MakeRecipe(ParseOptions(arguments).canonical, Compiler::kAuto);
+}
+
+void Request(std::string_view bytes) {
+  const auto request = Decode<ResolveRequest>(bytes);
+  for (const FileSet& set : request.file_sets) Validate(set);
+  for (const Action& action : request.actions) {
+    Validate(action);
+    MakeRecipe(action.options, action.compiler);
+    RequestKey(SourceDigest(action, {}), action.want);
+  }
+}
+
+void Reply(std::string_view bytes) {
+  Record::Open(bytes);
+  OnlyEntry(Decode<Result>(bytes).image);
+}
+
+void Binary(std::string_view bytes) {
+  if (IsArchive(bytes)) ReadArchive(bytes);
+  Examination examination({{"", 61}, {"", 90, {12, 2}}}, true);
+  if (const auto code = ReadDeviceCode(bytes, [](std::string_view /*passed*/) {}))
+    examination.Add("x", "x", *code);
+  for (const FileReport& file : examination.files()) Remedy(file, examination, 1);
+  ReadCubin(ElfFile(bytes));
+}
+
+void Ptx(std::string_view text) {
+  ReadPtx(text);
+  PruneLibraryVariables(text, {}, [](std::string_view /*name*/) { return false; });
+  ReadPtxHeader(text);
+}
+
+void Names(std::string_view text) {
+  const std::string_view name = text.substr(0, text.size() / 2);
+  FindKernel({{.signature = std::string(text.substr(name.size()))}}, name);
+}
+
+void Words(std::string_view text) {
+  switch (text.size() % 4) {
+    case 0:
+      Target::ParseList(text);
+      break;
+    case 1:
+      CudaVersion::Parse(text);
+      break;
+    case 2:
+      ParseSize(text);
+      break;
+    default:
+      FindGpu(text);
+  }
+}
+
+}  // namespace
+}  // namespace archd::impl
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace archd::impl;
+  constexpr std::array kParsers = {Source, Options, Request, Reply, Binary, Ptx, Names, Words};
+  try {
+    if (size > 0)
+      kParsers[data[0] % kParsers.size()]({reinterpret_cast<const char*>(data) + 1, size - 1});
+  } catch (const Error&) {
+  }
+  return 0;
+}

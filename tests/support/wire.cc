@@ -1,0 +1,60 @@
+#include "tests/support/wire.h"
+
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include "common/base/toml.h"
+
+namespace archd::impl::test {
+
+Wire::Wire(const Endpoint& endpoint) : token_(endpoint.token) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetMaxReceiveMessageSize(-1);
+  if (!endpoint.server_name.empty()) arguments.SetSslTargetNameOverride(endpoint.server_name);
+  const auto credentials = endpoint.ca_certificate.empty()
+                               ? grpc::InsecureChannelCredentials()
+                               : grpc::SslCredentials({endpoint.ca_certificate});
+  channel_ = grpc::CreateCustomChannel(ReplaceAll(endpoint.address, "http://", ""), credentials,
+                                       arguments);
+}
+
+Wire::Answer Wire::Call(const std::string& method, const std::string& request) const {
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + Seconds(120));
+  if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
+  grpc::Slice slice(request);
+  const std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader(
+      grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
+          channel_.get(), {method.c_str(), grpc::internal::RpcMethod::SERVER_STREAMING}, &context,
+          grpc::ByteBuffer(&slice, 1)));
+  Answer answer;
+  for (grpc::ByteBuffer buffer; reader->Read(&buffer) && buffer.DumpToSingleSlice(&slice).ok();) {
+    answer.replies.emplace_back(slice.begin(), slice.end());
+  }
+  const grpc::Status status = reader->Finish();
+  answer.status = status.error_code();
+  answer.message = status.error_message();
+  return answer;
+}
+
+ResolveRequest Wire::Compile(std::string_view text, const Strings& options) {
+  return {{FileSet()},
+          {{.name = "k.cu", .main = Digest::Of(text), .options = options, .want = {Target{90}}}}};
+}
+
+Outcome Wire::Resolve(std::string_view text, const ResolveRequest& request) const {
+  Call(PutBlobsRequest{{{Digest::Of(text), std::string(text)}}});
+  const Answer answer = Call(request);
+  if (answer.status != 0) return {.failure = {Code::kInvalid, answer.message}};
+  return Decode<ResolveReply>(answer.replies.back()).outcomes.at(0);
+}
+
+Endpoint EndpointOf(const std::string& config_variable) {
+  auto settings = ReadSettings(config_variable.substr(config_variable.find('=') + 1));
+  const auto get = [&](const char* key) { return Join(settings[key], ""); };
+  return {get("server"), get("token"), get("ca_certificate"), get("server_name")};
+}
+
+}  // namespace archd::impl::test
