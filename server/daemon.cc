@@ -56,6 +56,7 @@ Daemon::Daemon(const Settings& settings)
       most_bytes_(settings.most_bytes),
       jobs_(settings.jobs),
       folder_(OpenStore(settings.store)),
+      crash_guard_(folder_.memo() + "/crashes", folder_.cache()),
       scratch_(folder_),
       toolkits_(settings.toolkits, {folder_.memo(),
                                     scratch_.path(),

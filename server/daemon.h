@@ -3,6 +3,7 @@
 
 #include "server/resolve/resolver.h"
 #include "server/settings.h"
+#include "server/store/crash_guard.h"
 
 namespace archd::impl {
 
@@ -46,6 +47,7 @@ class Daemon {
   const unsigned jobs_;
   std::atomic<bool> draining_ = false;
   StoreFolder folder_;
+  CrashGuard crash_guard_;
   ScratchFolder scratch_;
   Toolkits toolkits_;
   Tokens tokens_;

@@ -125,7 +125,7 @@ void Serve(const Settings& settings) {
   WaitForEnd(signals, settings, daemon, server, options.sockets[0]);
   Log(Level::kInfo, "draining", {});
   daemon.StartDraining();
-  server.Drain(std::chrono::system_clock::now() + Seconds(settings.drain_seconds));
+  server.Drain(Clock::now() + Seconds(settings.drain_seconds));
 }
 
 }  // namespace

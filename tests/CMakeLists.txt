@@ -45,6 +45,9 @@ archd_test_program(e2e-test SOURCES ${e2e})
 # It finds the fake driver beside it, unless LD_LIBRARY_PATH names a real one.
 archd_test_program(library-test SOURCES ${library} LIBRARIES archd archd_fake_driver)
 
+# By itself, so that TSan needs no build of the rest.
+add_executable(scheduler-test EXCLUDE_FROM_ALL unit/scheduler_test.cc ../server/schedule/scheduler.cc)
+target_link_libraries(scheduler-test PRIVATE archd_common GTest::gmock GTest::gtest_main)
 archd_test_program(gpu-test SOURCES ${gpu} LIBRARIES archd)
 
 file(GLOB bench CONFIGURE_DEPENDS bench/*.cc)

@@ -73,6 +73,9 @@ void RunAgent() {
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
   RaiseFileLimit();
+  // Between calls nobody reads from the daemon. At the default of 5 s, a daemon that is stopping
+  // would wait that long to hear that its goodbye arrived.
+  setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "100", 1);
   try {
     std::ignore = chdir("/");
     Main();

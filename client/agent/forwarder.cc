@@ -60,7 +60,7 @@ RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
     default:
       break;
   }
-  if (Contains(text, "CERTIFICATE_VERIFY_FAILED") || Contains(text, "is not in peer certificate")) {
+  if (Contains(text, "certificate verify failed") || Contains(text, "is not in peer certificate")) {
     return {{},
             true,
             Code::kDenied,

@@ -113,11 +113,11 @@ Built Build(const Task& task, const std::string& scratch_folder, PrecompiledHead
   result.toolkit = toolkit.version;
   result.toolkit_parts = toolkit.parts;
   result.oldest_driver = std::max(result.oldest_driver, CudaVersion{toolkit.version.major, 0});
-  result.log = recipe.quiet ? "" : built.folder->CleanLog(result.log);
+  result.log = recipe.quiet ? "" : JobFolder::CleanLog(result.log);
   result.absent = GroupAbsent(attempts.TakeAbsent());
   built.killed = report.killed;
   Failure& failure = built.failure = std::move(report.failure);
-  failure.log = built.folder->CleanLog(failure.log);
+  failure.log = JobFolder::CleanLog(failure.log);
   failure.missing_header = MissingHeader(failure.log);
   if (failure.code == Code::kCompile && !failure.log.empty()) {
     failure.message = Format("{} {} rejected it for {}", CompilerName(compiler),

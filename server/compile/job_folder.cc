@@ -9,6 +9,7 @@
 
 #include "common/base/files.h"
 #include "common/model/limits.h"
+#include "server/worker/tracer.h"
 
 namespace archd::impl {
 namespace {
@@ -122,9 +123,8 @@ JobFolder::Dependencies JobFolder::Classify(const std::vector<Lookup>& lookups) 
   return dependencies;
 }
 
-std::string JobFolder::CleanLog(std::string_view log) const {
-  std::string clean = ReplaceAll(log, path_ + "/", "");
-  return ReplaceAll(clean, "/archd-in", "");
+std::string JobFolder::CleanLog(std::string_view log) {
+  return ReplaceAll(ReplaceAll(log, Format("{}/", kWorkingFolder), ""), "/archd-in", "");
 }
 
 }  // namespace archd::impl

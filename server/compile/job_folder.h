@@ -33,7 +33,7 @@ class JobFolder {
   Dependencies Classify(const std::vector<Lookup>& lookups) const;
 
   // `log` with each root called archd-N.
-  std::string CleanLog(std::string_view log) const;
+  static std::string CleanLog(std::string_view log);
 
  private:
   void Fill(const BlobReader& read);

@@ -76,7 +76,7 @@ void MakePrecompileJob(Job& job, size_t size, const MacroNames& deferred) {
   for (const std::string& name : deferred) {
     job.text += Format(
         "#undef {0}{1}\n#define {0}{1}(a, b) 7919\n"
-        "#if ({1} 1)) == 7918\n#else\n#error {0}{1}\n#endif\n",
+        "#if ({1} 1)) == 7918  // {0}{1}\n#else\n#error {0}{1}\n#endif\n",
         kBlame, name);
   }
 }

@@ -4,12 +4,16 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
+#include <thread>
+
 #include "common/base/locations.h"
 #include "common/model/limits.h"
 #include "server/rpc/service.h"
 
 namespace archd::impl {
 namespace {
+
+constexpr Seconds kLastReplyTime(3);
 
 std::string Advertised(const std::string& address) {
   const size_t colon = address.rfind(':');
@@ -78,15 +82,19 @@ class RpcServer::Impl {
 RpcServer::RpcServer(Daemon& daemon, const Options& options)
     : impl_(std::make_unique<Impl>(daemon, options)) {}
 
-RpcServer::~RpcServer() { Drain(std::chrono::system_clock::now()); }
+RpcServer::~RpcServer() { Drain(Clock::now()); }
 
 const Strings& RpcServer::addresses() const { return impl_->addresses; }
 
 Millis RpcServer::IdleTime() const { return impl_->services.IdleTime(); }
 
-void RpcServer::Drain(std::chrono::system_clock::time_point deadline) {
+void RpcServer::Drain(Deadline deadline) {
   impl_->server->GetHealthCheckService()->SetServingStatus(false);
-  impl_->server->Shutdown(deadline);
+  // gRPC's own draining also waits for idle clients, and for long on those that have vanished.
+  impl_->services.RefuseCalls();
+  while (IdleTime() == Millis(0) && Clock::now() < deadline) std::this_thread::sleep_for(Millis(5));
+  impl_->server->Shutdown(std::chrono::system_clock::now() +
+                          (Clock::now() < deadline ? kLastReplyTime : Seconds(0)));
 }
 
 }  // namespace archd::impl

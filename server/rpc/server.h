@@ -25,7 +25,7 @@ class RpcServer {
   // Zero while a call is under way.
   Millis IdleTime() const;
   // Refuses new calls, waits for the others until `deadline`, then cancels them.
-  void Drain(std::chrono::system_clock::time_point deadline);
+  void Drain(Deadline deadline);
 
  private:
   class Impl;

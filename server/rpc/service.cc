@@ -104,6 +104,7 @@ class Services::Service : public grpc::Service {
 
   grpc::Status Handle(const char* method, const RawHandler& handler, grpc::ServerContext& context,
                       Stream& stream) {
+    if (owner_.refusing_) return {grpc::UNAVAILABLE, "the daemon is stopping"};
     const auto start = Clock::now();
     ++owner_.active_calls_;
     const std::string peer = context.peer();

@@ -20,6 +20,7 @@ class Services {
   void Register(grpc::ServerBuilder& builder);
   // What CreateToken hands out beside the token. Call it once, when the ports are known.
   void Offer(const Credentials& credentials) { offer_.set_value(credentials); }
+  void RefuseCalls() { refusing_ = true; }
   Millis IdleTime() const;
 
  private:
@@ -29,6 +30,7 @@ class Services {
   const bool trust_tcp_;
   std::promise<Credentials> offer_;
   const std::shared_future<Credentials> offered_ = offer_.get_future();
+  std::atomic<bool> refusing_ = false;
   std::atomic<int> active_calls_ = 0;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
   std::unique_ptr<Service> cache_;

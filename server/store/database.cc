@@ -4,6 +4,7 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
+#include <sys/statvfs.h>
 
 #include <mutex>
 
@@ -12,6 +13,20 @@
 
 namespace archd::impl {
 namespace {
+
+// RocksDB's own log file trips an assertion when the disk is full.
+class DebugLog : public rocksdb::Logger {
+ public:
+  DebugLog() : Logger(rocksdb::InfoLogLevel::WARN_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* format, va_list arguments) override {
+    std::array<char, 512> text{};
+    vsnprintf(text.data(), text.size(), format, arguments);
+    Log(Level::kDebug, "rocksdb", {{"message", text.data()}});
+  }
+  void LogHeader(const char* /*format*/, va_list /*arguments*/) override {}
+};
 
 rocksdb::Status OpenTables(const std::string& folder,
                            std::vector<rocksdb::ColumnFamilyHandle*>& tables,
@@ -22,8 +37,7 @@ rocksdb::Status OpenTables(const std::string& folder,
   options.max_open_files = 512;
   options.max_total_wal_size = 64 << 20;
   options.allow_fallocate = false;
-  options.info_log_level = rocksdb::InfoLogLevel::WARN_LEVEL;
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<DebugLog>();
   options.stats_dump_period_sec = 0;
 
   rocksdb::BlockBasedTableOptions table;
@@ -48,6 +62,12 @@ rocksdb::Status OpenTables(const std::string& folder,
 }
 
 }  // namespace
+
+std::optional<DiskSpace> DiskSpace::Of(const std::string& folder) {
+  struct statvfs disk {};
+  if (statvfs(folder.c_str(), &disk) != 0) return std::nullopt;
+  return DiskSpace{disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize};
+}
 
 Database::Database(std::string folder) : folder_(std::move(folder)) { Open(false); }
 
@@ -93,7 +113,7 @@ std::optional<std::string> Database::Get(Table table, std::string_view key) {
 
 bool Database::Write(const std::vector<Change>& changes) {
   const std::shared_lock lock(mutex_);
-  if (!db_) return false;
+  if (!db_ || broken_) return false;
   rocksdb::WriteBatch batch;
   for (const Change& change : changes) {
     rocksdb::ColumnFamilyHandle* table = tables_[change.table];
@@ -120,12 +140,9 @@ void Database::ScanLabels(std::string_view prefix,
 
 bool Database::Heal() {
   if (!broken_) return false;
-  if (const std::shared_lock lock(mutex_); db_ && !damaged_) {
-    // While the disk is full, reopening would fail and take the hits with it.
-    const rocksdb::Status status = db_->Resume();
-    if (status.ok()) broken_ = false;
-    if (status.ok() || status.IsNoSpace() || status.IsBusy()) return false;
-  }
+  // Reopening writes the log out as tables. Without room it would fail, and take the hits with it.
+  const std::optional<DiskSpace> disk = DiskSpace::Of(folder_);
+  if (disk && disk->free_bytes < disk->Reserve() && !damaged_) return false;
   const std::lock_guard lock(mutex_);
   Close();
   Open(damaged_);

@@ -16,6 +16,15 @@ class Status;
 
 namespace archd::impl {
 
+struct DiskSpace {
+  uint64_t total_bytes = 0;
+  uint64_t free_bytes = 0;
+
+  static std::optional<DiskSpace> Of(const std::string& folder);
+  // What the database needs free to work.
+  uint64_t Reserve() const { return std::min<uint64_t>(128 << 20, total_bytes / 16); }
+};
+
 // Thread-safe.
 class Database {
  public:

@@ -3,7 +3,7 @@
 //   FORMAT   "archd store 1"; also the lock
 //   state/   tokens, the certificate and the epoch, each in two copies
 //   cache/   RocksDB, which may be emptied at any time
-//   memo/    digests of toolkit files, likewise
+//   memo/    digests of toolkit files and a count of crashes, likewise
 #pragma once
 
 #include "common/base/files.h"

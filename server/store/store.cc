@@ -1,7 +1,6 @@
 #include "server/store/store.h"
 
 #include <malloc.h>
-#include <sys/statvfs.h>
 
 #include "common/model/record.h"
 
@@ -11,7 +10,6 @@ namespace {
 constexpr uint64_t kEntryOverhead = 200;  // Two keys and a label.
 constexpr uint64_t kMostUploadBytes = 256 << 20;
 constexpr uint64_t kUploadLifeMs = 60'000;
-constexpr uint64_t kDiskReserve = 256 << 20;
 
 std::string SpacePrefix(const std::string& space) { return space.empty() ? "" : space + "/"; }
 
@@ -146,10 +144,9 @@ void Store::Maintain() {
   // RocksDB cannot even delete on a full disk, so the store makes room before that. It gives up at
   // most half of itself at a time to whoever else is filling the disk.
   uint64_t limit = most_bytes_;
-  if (struct statvfs disk{}; statvfs(folder_.c_str(), &disk) == 0) {
-    const uint64_t reserve = std::min<uint64_t>(kDiskReserve, disk.f_blocks * disk.f_frsize / 8);
-    const uint64_t room = bytes_ + disk.f_bavail * disk.f_frsize;
-    limit = std::min(limit, std::max(room - std::min(room, reserve), bytes_ / 2));
+  if (const std::optional<DiskSpace> disk = DiskSpace::Of(folder_)) {
+    const uint64_t room = bytes_ + disk->free_bytes;
+    limit = std::min(limit, std::max(room - std::min(room, 2 * disk->Reserve()), bytes_ / 2));
   }
   Evict("", Excess(bytes_, limit));
   if (evictions_ != evicted_before) database_.Reclaim(bytes_, limit / 4);

@@ -84,8 +84,6 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
   }
   if (job.step == Job::Step::kPrecompile) return;
   if (!code.ptx.empty()) {
-    // Line information would otherwise name this job's folder.
-    code.ptx = ReplaceAll(code.ptx, "\"" + job.folder + "/", "\"");
     if (!recipe.relocatable) code.ptx = Prune(job, code);
     if (!job.target.is_ptx())
       code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
@@ -120,6 +118,7 @@ Report Execute(const Workshop& workshop, const Job& job) {
     report.killed = dynamic_cast<const ToolKilled*>(&error) != nullptr;
   }
   std::string& log = report.result.log;
+  if (job.step == Job::Step::kNvcc) log = ReplaceAll(log, NvccMainFile(job), job.main);
   if (log.size() >= limits::kLogBytes) {
     log.resize(limits::kLogBytes);
     log += Format("\n[the log is cut at its limit of {}]\n", FormatSize(limits::kLogBytes));

@@ -28,7 +28,7 @@ void TakeStatistics(bool keep, const KernelsBySymbol& kernels, std::string& log)
           ParseNumber(line.substr(0, spills).substr(line.rfind(' ', spills - 1) + 1)).value_or(0);
     }
     const bool statistic =
-        (line.starts_with("ptxas info") && !Contains(line, "Performance Loss")) ||
+        (Contains(line.substr(0, 24), "ptxas info") && !Contains(line, "Performance Loss")) ||
         Contains(line, " bytes stack frame, ");
     if (keep || !statistic) kept += line;
   }
@@ -61,9 +61,11 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
     contents = ReadPtx(code.ptx);
     result.oldest_driver = header->oldest_driver;
   }
-  if (job.step == Job::Step::kLink && !contents.undefined.empty()) {
-    for (std::string& symbol : contents.undefined) symbol = Demangle(symbol);
-    Fail(Code::kCompile, "no source defines {}", JoinSome(contents.undefined, 20));
+  if (job.step == Job::Step::kLink) {  // These are the device runtime's.
+    std::erase_if(contents.kernels, [](const KernelFacts& kernel) {
+      return Contains(kernel.symbol, "16memcpy_3d_device") ||
+             Contains(kernel.symbol, "16memset_3d_device");
+    });
   }
   result.kernels = std::move(contents.kernels);
   result.variables = std::move(contents.variables);

@@ -1,7 +1,9 @@
 #define NVJITLINK_NO_INLINE
 #include <nvJitLink.h>
 
+#include "common/image/cubin.h"
 #include "common/image/fatbin.h"
+#include "common/image/names.h"
 #include "server/worker/tools.h"
 
 namespace archd::impl {
@@ -72,26 +74,58 @@ Strings Arguments(const Job& job, const Recipe& recipe) {
   return arguments;
 }
 
+std::string LinkInputs(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+                       bool with_runtime, std::string& log) {
+  Linker linker(layout.nvjitlink, Arguments(job, recipe), log);
+  for (const std::string& input : job.inputs) {
+    const std::string name(NameOf(input));
+    const std::string image = ReadFile(input);
+    const FatbinEntry entry = OnlyEntry(image);
+    if (entry.kind == FatbinEntry::Kind::kCubin) {
+      linker.Add(NVJITLINK_INPUT_CUBIN, entry.payload, name);
+    } else {
+      linker.Add(NVJITLINK_INPUT_FATBIN, image, name);
+    }
+  }
+  if (with_runtime)
+    linker.Add(NVJITLINK_INPUT_LIBRARY, ReadFile(layout.device_runtime), "libcudadevrt.a");
+  return linker.Finish();
+}
+
+Strings UndefinedSymbols(std::string_view log) {
+  Strings symbols;
+  for (const std::string_view line : Split(log, "\n")) {
+    if (Contains(line, "Undefined reference to '") ||
+        Contains(line, "Unresolved extern function '")) {
+      symbols.emplace_back(Split(line, "'").at(1));
+    }
+  }
+  return symbols;
+}
+
 }  // namespace
 
 std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
                  std::string& log) {
-  Linker linker(layout.nvjitlink, Arguments(job, recipe), log);
-  for (const std::string& input : job.inputs) {
-    std::string_view name = NameOf(input);
-    const std::string image = ReadFile(input);
-    const FatbinEntry entry = OnlyEntry(image);
-    if (entry.kind == FatbinEntry::Kind::kCubin) {
-      linker.Add(NVJITLINK_INPUT_CUBIN, entry.payload, std::string(name));
-    } else {
-      linker.Add(NVJITLINK_INPUT_FATBIN, image, std::string(name));
+  // The device runtime brings 32 kernels of its own, so it comes in only when something calls it.
+  for (bool with_runtime = false;; with_runtime = true) {
+    Strings undefined;
+    try {
+      std::string cubin = LinkInputs(layout, job, recipe, with_runtime, log);
+      undefined = ReadCubin(ElfFile(cubin)).undefined;
+      if (undefined.empty()) return cubin;
+    } catch (const Error&) {
+      undefined = UndefinedSymbols(log);
+      if (undefined.empty()) throw;
     }
+    log.clear();  // It blames whichever input came last.
+    const bool calls_runtime =
+        std::any_of(undefined.begin(), undefined.end(),
+                    [](const std::string& symbol) { return Contains(symbol, "cuda"); });
+    if (calls_runtime && !with_runtime && !layout.device_runtime.empty()) continue;
+    for (std::string& symbol : undefined) symbol = Demangle(symbol);
+    Fail(Code::kCompile, "no source defines {}", JoinSome(undefined, 20));
   }
-  // Members of an archive are taken only if something refers to them.
-  if (!layout.device_runtime.empty()) {
-    linker.Add(NVJITLINK_INPUT_LIBRARY, ReadFile(layout.device_runtime), "libcudadevrt.a");
-  }
-  return linker.Finish();
 }
 
 }  // namespace archd::impl

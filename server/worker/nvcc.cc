@@ -59,13 +59,15 @@ void TakeLoweredNames(size_t count, Translation& translation) {
 
 std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe, bool lto,
                     std::string& log) {
-  Strings arguments = {layout.nvcc,
-                       lto ? "--ltoir" : "--ptx",
-                       "--output-file=tmp/code",
-                       "--compiler-bindir=" + layout.host_compiler,
-                       "--compiler-options=@tmp/macros",
-                       "--gpu-architecture=" + job.frontend.As(Target::Kind::kPtx).ToString(),
-                       "--Wno-deprecated-gpu-targets"};
+  Strings arguments = {
+      layout.nvcc,
+      lto ? "--ltoir" : "--ptx",
+      "--output-file=tmp/code",
+      "--compiler-bindir=" + layout.host_compiler,
+      "--compiler-options=@tmp/macros",
+      "--gpu-architecture=" +
+          job.frontend.As(lto ? Target::Kind::kCubin : Target::Kind::kPtx).ToString(),
+      "--Wno-deprecated-gpu-targets"};
   for (const std::string& folder : job.include_folders)
     arguments.push_back("--include-path=" + folder);
   for (const std::string& option : recipe.nvcc) {

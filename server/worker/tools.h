@@ -47,6 +47,7 @@ Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
                      const Recipe& recipe, std::string& log);
 
+// An unresolved symbol is an error, never a cubin that would fail to load.
 std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
                  std::string& log);
 

@@ -14,6 +14,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 namespace {
 
@@ -68,6 +69,16 @@ FILE* fopen(const char* path, const char* mode) { return OpenStream(path, mode);
 FILE* fopen64(const char* path, const char* mode) { return OpenStream(path, mode); }
 int stat(const char* path, struct stat* status) noexcept { return Stat(path, status); }
 int stat64(const char* path, struct stat64* status) noexcept { return Stat(path, status); }
+char* getcwd(char* buffer, size_t size) noexcept {
+  static auto* const next = reinterpret_cast<decltype(&getcwd)>(dlsym(RTLD_NEXT, "getcwd"));
+  if (getenv(archd::impl::kTraceVariable) == nullptr) return next(buffer, size);
+  if (buffer == nullptr) return strdup(archd::impl::kWorkingFolder);
+  if (size > strlen(archd::impl::kWorkingFolder))
+    return static_cast<char*>(
+        memcpy(buffer, archd::impl::kWorkingFolder, strlen(archd::impl::kWorkingFolder) + 1));
+  errno = ERANGE;
+  return nullptr;
+}
 int __xstat(int, const char* path, void* status) { return Stat(path, status); }
 int __xstat64(int, const char* path, void* status) { return Stat(path, status); }
 }

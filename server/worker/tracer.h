@@ -8,6 +8,9 @@
 namespace archd::impl {
 
 inline constexpr const char* kTraceVariable = "ARCHD_TRACE_FILE";
+// While it traces, this is what a compiler is told its working folder is. Debug and line
+// information then names no job's own folder, and equal sources give equal images.
+inline constexpr const char* kWorkingFolder = "/proc/self/cwd";
 inline constexpr const char* kTracerLibrary = "libarchd-trace.so";
 
 }  // namespace archd::impl

@@ -238,6 +238,7 @@ TEST_F(Doctor, AgreesWithCuobjdumpOnTheToolkitsLibraries) {
     const Output output =
         Execute({DepsPath("tools/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", path});
     for (const std::string_view line : Split(output.out, "\n")) {
+      if (line.starts_with("member")) continue;
       const auto parts = Split(line, ".");
       ++listed[ReplaceAll(parts[parts.size() - 2], "sm_",
                           parts.back() == "ptx" ? "compute_" : "sm_")];

@@ -147,13 +147,13 @@ TEST_F(Library, AsynchronousCacheOnlyAndWithADeadline) {
   const archd::Client client;
   EXPECT_EQ(StatusOf([&] { client.Load({.file = "slow.cu"}, {.cache_only = true}); }),
             ARCHD_NOT_FOUND);
-  kill(daemon.pid(), SIGSTOP);
+  daemon.Pause();
   EXPECT_EQ(StatusOf([&] { client.Load({.file = "slow.cu"}, {.timeout = Millis(100)}); }),
             ARCHD_DEADLINE);
   client.LoadAsync({.file = "slow.cu"});  // Dropping it must not wait for the daemon.
   const archd::Batch pending = client.LoadAsync({.file = "slow.cu"});
   EXPECT_FALSE(pending.Ready());
-  kill(daemon.pid(), SIGCONT);
+  daemon.Resume();
   EXPECT_NE(pending.Load().Kernel("value<1>").Handle(), nullptr);
   daemon.Stop();
   EXPECT_TRUE(client.LoadAsync({.file = "slow.cu"}).Ready());
@@ -195,6 +195,13 @@ TEST_F(Library, TheCInterface) {
                 archd::Client({{"sever", "x"}, {"offline", "1"}});
               }),
               HasSubstr("no setting 'sever'"));
+}
+
+TEST_F(Library, TheDriverIsTheOneThatTheRunMeant) {
+  std::array<char, 100> name{};
+  ASSERT_EQ(cuInit(0), CUDA_SUCCESS);
+  cuDeviceGetName(name.data(), name.size(), 0);
+  EXPECT_EQ(name.data() == std::string("Fake GPU"), GetEnv("TEST_REAL_DRIVER").empty());
 }
 
 // These choose the fake driver's devices.

@@ -140,13 +140,13 @@ TEST_P(Staleness, R6ABrokenKernelFailsEachTimeInTheUsersOwnPaths) {
 using Freshness = WithDaemon;
 
 TEST_F(Freshness, S5ASourceThatChangesDuringTheCompile) {
-  Write("k.cu", "#include \"n.h\"\n" + SlowKernel("N"));
-  Write("n.h", "#define N 1\n");
+  Write("k.cu", "#include \"n.h\"\n" + SlowKernel("kN"));
+  Write("n.h", "enum { kN = 1 };\n");
   Process build(BuildCommand({"k.cu"}));
   ASSERT_TRUE(Eventually([&] { return daemon.Count("running") == 1; }));
-  Write("n.h", "#define N 2\n");
+  Write("n.h", "enum { kN = 2 };\n");
   EXPECT_EQ(ReadBuild(build.Wait()).kernels(), "value<1>");
-  Write("n.h", "#define N 1\n");
+  Write("n.h", "enum { kN = 1 };\n");
   const Built again = Build({"k.cu"});
   EXPECT_EQ(again.kernels(), "value<1>");
   EXPECT_EQ(again.origin(), "local");
@@ -155,13 +155,13 @@ TEST_F(Freshness, S5ASourceThatChangesDuringTheCompile) {
 TEST_F(Freshness, S5AHeaderThatChangesBetweenScanAndUpload) {
   Write("k.cu", "#include \"n.h\"\n" + ValueKernel("N"));
   Write("n.h", "#define N 51\n");
-  kill(daemon.pid(), SIGSTOP);
+  daemon.Pause();
   Process build(BuildCommand({"k.cu"}));
   // Its second thread starts when the scan is done.
   EXPECT_TRUE(
       Eventually([&] { return ListFolder(Format("/proc/{}/task", build.pid())).size() > 1; }));
   Write("n.h", "#define N 52\n");
-  kill(daemon.pid(), SIGCONT);
+  daemon.Resume();
   EXPECT_EQ(ReadBuild(build.Wait()).kernels(), "value<52>");
   Write("n.h", "#define N 51\n");
   EXPECT_EQ(Build({"k.cu"}).kernels(), "value<51>");
@@ -178,9 +178,18 @@ TEST_F(Freshness, S7EachOptionHasItsOwnKeyAndItsOwnCode) {
     Append(arguments, options);
     EXPECT_EQ(Build(arguments).origin(), "compiled");
     images.insert(ReadFile("k.fatbin"));
-    EXPECT_THAT(ReadFile("k.fatbin"), Not(HasSubstr("/tmp/archd-"))) << Join(options, " ");
   }
   EXPECT_EQ(images.size(), 5);
+}
+
+TEST_P(Staleness, DebugInformationNamesNoFolderOfTheDaemons) {
+  Write("src/k.cu", "#include \"h.h\"\n__global__ void k(int* p) { *p = f(); }\n");
+  Write("src/h.h", "__device__ int f() { return threadIdx.x; }\n");
+  for (const char* option : {"-G", "-lineinfo"}) {
+    EXPECT_EQ(Get({"-o", "k.fatbin", "--", option}).kernels(), "k");
+    EXPECT_TRUE(Contains(ReadFile("k.fatbin"), "k.cu"));
+    EXPECT_FALSE(Contains(ReadFile("k.fatbin"), "/tmp/archd-")) << option;
+  }
 }
 
 TEST_F(Freshness, S9R4DamagedAndSwappedLocalEntriesAreReplaced) {

@@ -164,7 +164,11 @@ TEST_F(Targets, SourcesLinkAndEachIsCachedByItself) {
     Write("f.cu", "__device__ int g(int x) { return x; }\n");
     EXPECT_THAT(Build(arguments).output, FailsWith(1, HasSubstr("f(int)"))) << Join(flavour, " ");
   }
-  EXPECT_THAT(Build({"k.cu", "--kernel", "k<1>"}).output, FailsWith(1, HasSubstr("f(int)")));
+  EXPECT_THAT(Build({"k.cu", "--kernel", "k<1>"}).output,
+              FailsWith(1, HasSubstr("Unresolved extern function")));
+  Write("k.cu", "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }\n");
+  for (const char* option : {"-rdc=true", "-dlto"})
+    EXPECT_EQ(Build({"k.cu", "--", option}).kernels(), "child parent");
 }
 
 using OwnDaemon = InWorld;

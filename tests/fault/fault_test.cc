@@ -125,9 +125,9 @@ TEST_F(Faults, WithTheDaemonDownOrStoppedCachedKernelsLoadAndTheRestNameTheAddre
     EXPECT_THAT(Build({"k.cu", "-DN=2"}, {"ARCHD_TIMEOUT=1"}).output,
                 FailsWith(3, HasSubstr(daemon.address())));
   };
-  kill(daemon.pid(), SIGSTOP);
+  daemon.Pause();
   expect_outage();
-  kill(daemon.pid(), SIGCONT);
+  daemon.Resume();
   daemon.Stop();
   expect_outage();
   const Strings fallback = {"ARCHD_PATIENCE=1", "ARCHD_FALLBACK=1"};
@@ -144,6 +144,19 @@ TEST_F(Faults, SigtermDrains) {
   daemon.Start();
   NewNode();
   EXPECT_EQ(Build({"k.cu", "-DN=1"}).origin(), "server");
+}
+
+TEST_F(Faults, TwoCrashesInARowEmptyTheCacheAndKeepTheTokens) {
+  Daemon& daemon = StartDaemon();
+  daemon.Token("kept", "read");
+  Write("k.cu", ValueKernel("1"));
+  for (const char* origin : {"compiled", "server", "compiled"}) {
+    NewNode();
+    EXPECT_EQ(Build({"k.cu"}).origin(), origin);
+    daemon.Kill(SIGABRT);
+    daemon.Start();
+  }
+  EXPECT_THAT(Ctl({"token", "list"}).out, HasSubstr("kept"));
 }
 
 TEST_F(Faults, AStoreSmallerThanOneResultStillServes) {

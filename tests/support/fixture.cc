@@ -36,7 +36,8 @@ std::string ValueKernel(std::string_view expression) {
   // The test's name keeps its sources apart from those of others on the same daemon.
   const ::testing::TestInfo* test = ::testing::UnitTest::GetInstance()->current_test_info();
   return Format(
-      "template <long N> __global__ void value() {{}}\ntemplate __global__ void value<({})>();\n// "
+      "template <long kValue> __global__ void value() {{}}\ntemplate __global__ void "
+      "value<({})>();\n// "
       "{}\n",
       expression, test->name());
 }

@@ -61,14 +61,6 @@ uint64_t Scale(const char* variable, uint64_t usual) {
   return ParseNumber(GetEnv(variable)).value_or(usual);
 }
 
-bool Eventually(const std::function<bool()>& condition, Millis patience) {
-  for (const Deadline deadline = Clock::now() + patience; !condition();) {
-    if (Clock::now() > deadline) return false;
-    std::this_thread::sleep_for(Millis(10));
-  }
-  return true;
-}
-
 std::ostream& operator<<(std::ostream& stream, const Output& output) {
   return stream << "status " << output.status << "\n"
                 << output.out.substr(0, 4000) << output.err.substr(0, 4000);
@@ -169,6 +161,7 @@ Daemon::Daemon(std::string folder, Strings flags, Strings environment, Strings w
       command_(std::move(wrapper)),
       environment_(std::move(environment)) {
   MakeFolders(store() + "/state");
+  MakeFolders(SharedMemo());
   CopyFiles(SharedMemo(), store() + "/memo");
   if (std::count(flags.begin(), flags.end(), "--toolkit") == 0)
     Append(flags, {"--toolkit", CudaPath()});
@@ -208,7 +201,14 @@ void Daemon::Stop() {
   }
 }
 
-void Daemon::Kill() { process_.reset(); }
+void Daemon::Kill(int signal) { std::exchange(process_, nullptr)->Signal(signal); }
+
+void Daemon::Pause() const {
+  kill(pid(), SIGSTOP);
+  waitpid(pid(), nullptr, WUNTRACED);
+}
+
+void Daemon::Resume() const { kill(pid(), SIGCONT); }
 
 void Daemon::Use() const { setenv("ARCHD_SERVER", address().c_str(), 1); }
 

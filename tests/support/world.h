@@ -1,9 +1,11 @@
 // A temporary folder and environment in which archd's real programs run.
 #pragma once
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "common/base/process.h"
+#include "tests/support/eventually.h"
 
 namespace archd::impl::test {
 
@@ -15,9 +17,6 @@ std::string DepsPath(std::string_view path);
 std::string CudaPath(std::string_view path = "");
 // A number from the environment, with which the long runs scale a test up.
 uint64_t Scale(const char* variable, uint64_t usual);
-
-// Polls `condition`. False if it never held.
-bool Eventually(const std::function<bool()>& condition, Millis patience = Seconds(60));
 
 struct Output {
   int status = 0;  // The exit status, or 128 and the signal.
@@ -84,7 +83,10 @@ class Daemon {
 
   void Start();
   void Stop();
-  void Kill();
+  // As a daemon on an overloaded host, it then accepts connections and answers nothing.
+  void Pause() const;
+  void Resume() const;
+  void Kill(int signal = SIGKILL);
 
   // Makes it the daemon of this process and its children.
   void Use() const;

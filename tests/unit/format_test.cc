@@ -105,9 +105,11 @@ TEST(Record, FormatAndKeysAreFixed) {
   const Digest source = SourceDigest(action, FileSetDigest(files));
   EXPECT_EQ(Hex(Digest::Of("abc").bytes()),
             "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-  EXPECT_EQ(RequestKey(source, action.want).Short(), "GOLD1");
-  EXPECT_EQ(VariantKey("default", source, {Target{90}, Target{90}}, {}).Short(), "GOLD2");
-  EXPECT_EQ(Hex(SealRecord({}, 7, "body", Packing::kPlain)), "GOLD3");
+  EXPECT_EQ(RequestKey(source, action.want).Short(), "42830cb100aed64e");
+  EXPECT_EQ(VariantKey("default", source, {Target{90}, Target{90}}, {}).Short(),
+            "bcab82dcb9b197c6");
+  EXPECT_EQ(Hex(SealRecord({}, 7, "body", Packing::kPlain)),
+            "6172636401000000525ab2586f290310" + std::string(64, '0') + "0700000000000000626f6479");
 }
 
 TEST(Keys, DifferentRequestsNeverShareOne) {

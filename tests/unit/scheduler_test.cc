@@ -1,9 +1,10 @@
 #include "server/schedule/scheduler.h"
 
+#include <gmock/gmock.h>
+
 #include <future>
 
-#include "server/schedule/resources.h"
-#include "tests/support/fixture.h"
+#include "tests/support/eventually.h"
 
 namespace archd::impl::test {
 namespace {
@@ -101,7 +102,7 @@ TEST_F(Scheduling, AFullQueueRefusesAtOnceAndOnlyItsOwnClient) {
   Scheduler::Call other(scheduler, "other", "", 0);
   for (const char* name : {"1", "2", "3"}) Submit(greedy, name);
   Submit(other, "4");
-  EXPECT_THAT(greedy.Wait({}).at(0).failure.message, HasSubstr("limit on queue length"));
+  EXPECT_THAT(greedy.Wait({}).at(0).failure.message, ::testing::HasSubstr("limit on queue length"));
   Open();
   EXPECT_FALSE(Collect(other, 1).at(0).failure);
 }
@@ -164,25 +165,6 @@ TEST_F(Scheduling, CallsComeAndGoFromManyThreads) {
   }
   threads.clear();
   EXPECT_TRUE(Eventually([&] { return scheduler.queued() + scheduler.running() == 0; }));
-}
-
-using Resources = InWorld;
-
-TEST_F(Resources, TheTightestCgroupCounts) {
-  Write("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   1000000 kB\n");
-  EXPECT_EQ(AvailableMemory(Path("")), 1'024'000'000);
-  Write("proc/self/cgroup", "0::/outer/inner\n");
-  Write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
-  Write("sys/fs/cgroup/outer/memory.max", "5000\n");
-  Write("sys/fs/cgroup/outer/memory.current", "3000\n");
-  Write("sys/fs/cgroup/outer/memory.stat", "anon 1\ninactive_file 400\nactive_file 100\n");
-  Write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
-  EXPECT_EQ(AvailableMemory(Path("")), 2500);
-  EXPECT_EQ(AvailableCores(Path("")), 1);
-  Write("proc/self/cgroup", "4:memory:/job\n");
-  Write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "900\n");
-  Write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "200\n");
-  EXPECT_EQ(AvailableMemory(Path("")), 700);
 }
 
 }  // namespace

@@ -1,0 +1,22 @@
+// Ends a crash loop that a damaged cache could cause: distributions build RocksDB with its
+// assertions on, so what it cannot read may abort the daemon rather than give an error.
+#pragma once
+
+#include "common/base/files.h"
+
+namespace archd::impl {
+
+// One at a time in a process.
+class CrashGuard {
+ public:
+  // Empties `cache_folder` if the last two runs both crashed within ten minutes of their start.
+  // Being killed is not a crash.
+  CrashGuard(const std::string& count_file, const std::string& cache_folder);
+  CrashGuard(const CrashGuard&) = delete;
+  ~CrashGuard();
+
+ private:
+  Fd file_;
+};
+
+}  // namespace archd::impl
