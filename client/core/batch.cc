@@ -5,6 +5,8 @@
 namespace archd::impl {
 namespace {
 
+constexpr size_t kLargeBatch = 16;  // Below this, a thread costs more than it saves.
+
 std::vector<Request> WithPin(std::vector<Request> requests, const std::string& pin) {
   for (Request& request : requests) {
     if (request.want.toolkit.empty()) request.want.toolkit = pin;
@@ -24,9 +26,14 @@ Batch::Batch(std::shared_ptr<const Config> config, std::vector<Request> requests
           [this](size_t index, Resolution::Answer answer) { Store(index, std::move(answer)); }),
       process_(getpid()) {
   const Deadline deadline = Clock::now() + options.timeout.value_or(config_->timeout);
-  if (resolution_.ResolveLocally(options.cache_only)) return;
+  // In a large batch, the caller can load one image while the next is being found.
+  const bool overlap = requests_.size() >= kLargeBatch;
+  if (!overlap && resolution_.ResolveLocally(options.cache_only)) return;
   thread_ =
-      std::make_unique<std::thread>([this, deadline] { resolution_.ResolveRemotely(deadline); });
+      std::make_unique<std::thread>([this, deadline, overlap, cache_only = options.cache_only] {
+        if (!overlap || !resolution_.ResolveLocally(cache_only))
+          resolution_.ResolveRemotely(deadline);
+      });
 }
 
 Batch::~Batch() {
@@ -40,9 +47,11 @@ Batch::~Batch() {
 }
 
 void Batch::Store(size_t index, Resolution::Answer answer) {
-  const std::lock_guard lock(mutex_);
-  answers_[index] = std::move(answer);
-  ++ready_;
+  {
+    const std::lock_guard lock(mutex_);
+    answers_[index] = std::move(answer);
+    ++ready_;
+  }
   delivered_.notify_all();
 }
 

@@ -8,8 +8,8 @@
 
 namespace archd::impl {
 
-// Thread-safe. What the local cache holds is ready when the constructor returns; only if something
-// is missing does a thread start, which the destructor cancels.
+// Thread-safe. A few requests that the local cache holds are ready when the constructor returns.
+// Anything more is done by a thread, which the destructor cancels.
 class Batch {
  public:
   struct Options {

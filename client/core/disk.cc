@@ -1,5 +1,7 @@
 #include "client/core/disk.h"
 
+#include <filesystem>
+
 #include "common/model/limits.h"
 
 namespace archd::impl {
@@ -33,6 +35,11 @@ std::string ReadSource(const std::string& path) {
   return NormalizeSource(ReadFile(path, limits::kFileBytes), path);
 }
 
+Disk::Disk(std::string memo_folder) : memo_folder_(std::move(memo_folder)) {
+  std::error_code removed;  // Absolute paths work all the same.
+  working_folder_ = std::filesystem::current_path(removed);
+}
+
 const Disk::Node& Disk::Look(const std::string& path) {
   const auto [entry, is_new] = nodes_.try_emplace(path);
   if (struct stat status{}; is_new && stat(path.c_str(), &status) == 0) {
@@ -51,10 +58,8 @@ const FileFacts& Disk::Facts(const std::string& root, const std::string& path) {
   return memo->second.Get(path, Look(path).stamp);
 }
 
-std::string Disk::Absolute(std::string_view path) {
-  if (path.starts_with('/')) return std::string(path);
-  if (working_folder_.empty()) working_folder_ = AbsolutePath("");
-  return JoinPath(working_folder_, path);
+std::string Disk::Absolute(std::string_view path) const {
+  return JoinPath(path.starts_with('/') ? "" : working_folder_, path);
 }
 
 size_t Disk::SaveMemos() {

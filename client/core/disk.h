@@ -14,7 +14,7 @@ std::string ReadSource(const std::string& path);
 class Disk {
  public:
   // Memos are kept in `memo_folder`, unless that is empty.
-  explicit Disk(std::string memo_folder) : memo_folder_(std::move(memo_folder)) {}
+  explicit Disk(std::string memo_folder);
 
   struct Node {
     bool is_file = false;
@@ -31,7 +31,8 @@ class Disk {
   // projects and read by none that do not use it.
   const FileFacts& Facts(const std::string& root, const std::string& path);
 
-  std::string Absolute(std::string_view path);
+  // From the working folder of the moment when this was made.
+  std::string Absolute(std::string_view path) const;
   // Returns the bytes written.
   size_t SaveMemos();
 

@@ -51,7 +51,8 @@ Input::Input(const Request& request, const std::string& shown, const std::string
               .compiler = request.compiler,
               .want = request.want},
       shown_(shown),
-      text_(text != nullptr ? NormalizeSource(*text, shown) : ReadSource(shown)) {
+      text_(text != nullptr ? NormalizeSource(*text, shown)
+                            : ReadSource(workspace.disk.Absolute(shown))) {
   if (text_.find('\0') != std::string::npos) {
     Fail(Code::kInvalid, "{} holds a NUL byte: it is not CUDA source in UTF-8", shown);
   }

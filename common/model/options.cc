@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "common/model/option_table.h"
 
@@ -281,7 +282,8 @@ void AddPtxasOptions(const Strings& canonical, Recipe& recipe) {
     recipe.debug = recipe.debug || option == "--device-debug";
     optimized = optimized || option == "--dopt=on";
   }
-  recipe.relocatable = recipe.relocatable || recipe.lto;
+  if (recipe.lto && !std::exchange(recipe.relocatable, true))
+    recipe.nvcc.emplace_back(kRelocatableOption);
   if (recipe.relocatable) recipe.ptxas.emplace_back("--compile-only");
   if (recipe.debug && optimized) {
     recipe.ptxas.emplace_back("--generate-line-info");

@@ -168,7 +168,7 @@ TEST_F(Targets, SourcesLinkAndEachIsCachedByItself) {
               FailsWith(1, HasSubstr("Unresolved extern function")));
   Write("k.cu", "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }\n");
   for (const char* option : {"-rdc=true", "-dlto"})
-    EXPECT_EQ(Build({"k.cu", "--", option}).kernels(), "child parent");
+    EXPECT_EQ(Build({"k.cu", "--kernel", "parent", "--", option}).kernels(), "child parent");
 }
 
 using OwnDaemon = InWorld;

@@ -11,7 +11,7 @@
  * they came from.
  *
  * Threads and fork. Every handle may be used from several threads at once. A client works in a
- * forked child; a batch that still had to ask the daemon does not.
+ * forked child; a batch that was started before the fork may not.
  *
  * The library links to no CUDA library, and starts the driver only when a device is needed.
  */
@@ -92,8 +92,8 @@ typedef struct archd_load_options {
   uint32_t timeout_ms; /* 0 for the client's setting. */
 } archd_load_options;
 
-/* Starts to fetch `count` requests, and returns once the local cache has been asked. The rest goes
- * to the daemon in one exchange, in the background. `options` may be NULL. */
+/* Starts to fetch `count` requests, and does not wait for the daemon. What the local cache lacks
+ * goes there in one exchange. `options` may be NULL. */
 archd_status archd_batch_start(archd_client* client, const archd_request* requests, size_t count,
                                const archd_load_options* options, archd_batch** batch);
 /* Whether archd_batch_image would return at once, after waiting at most `wait_ms` for that. */

@@ -333,7 +333,7 @@ class Client {
     return LoadAsync(request, options).Fetch();
   }
 
-  // These two return once the local cache has been asked.
+  // These two do not wait for the daemon.
   Batch LoadAsync(const Request& request, const LoadOptions& options = {}) const {
     return Start(&request, 1, options);
   }
