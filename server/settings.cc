@@ -63,6 +63,7 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   std::string precompiled = "2G";
   std::string job_time = "20m";
   std::string job_memory = "16G";
+  uint32_t nice = 19;
   std::string drain = "5m";
   std::string idle = "0";
 
@@ -88,6 +89,9 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
       ->capture_default_str();
   add("--job-time", job_time, "TIME", "Longest run of a compiler")->capture_default_str();
   add("--job-memory", job_memory, "SIZE", "Most memory of one compile")->capture_default_str();
+  add("--job-nice", nice, "N", "Nice value of compiles, so that hits go first")
+      ->check(CLI::Range(0U, 19U).description(""))
+      ->capture_default_str();
   add("--precompiled-size", precompiled, "SIZE", "Scratch disk for precompiled headers; 0 for none")
       ->capture_default_str();
   add("--http", settings.http, "[HOST:]PORT",
@@ -114,7 +118,7 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   settings.toolkits = Toolkits(toolkits, host_compilers);
   settings.most_bytes = ParseSize(size);
   settings.precompiled_bytes = ParseSize(precompiled);
-  settings.job_limits = {ParseSeconds(job_time), ParseSize(job_memory)};
+  settings.job_limits = {ParseSeconds(job_time), ParseSize(job_memory), nice};
   settings.drain_seconds = ParseSeconds(drain);
   settings.idle_seconds = ParseSeconds(idle);
   if (settings.most_bytes == 0 || settings.job_limits.seconds == 0 ||

@@ -32,16 +32,18 @@ bool Logs(Level level) {
 }
 
 void Log(Level level, const char* event, const LogFields& fields) {
-  if (!Logs(level)) return;
+  if (Logs(level)) WriteAll(STDERR_FILENO, LogLine(level, event, fields, UnixMillis()));
+}
+
+std::string LogLine(Level level, const char* event, const LogFields& fields, uint64_t unix_ms) {
   nlohmann::ordered_json line;
-  line["time_ms"] = UnixMillis();
+  line["time_ms"] = unix_ms;
   line["level"] = kLevelNames[static_cast<size_t>(level)];
   line["event"] = event;
   for (const auto& field : fields) {
     std::visit([&](const auto& value) { line[field.first] = value; }, field.second);
   }
-  WriteAll(STDERR_FILENO,
-           line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n");
+  return line.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace archd::impl

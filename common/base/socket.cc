@@ -91,6 +91,11 @@ std::pair<Fd, Fd> SocketPair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
+bool IsReadable(const Fd& descriptor) {
+  pollfd waiting{descriptor.get(), POLLIN, 0};
+  return poll(&waiting, 1, 0) > 0;
+}
+
 pid_t PeerProcess(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -102,7 +102,7 @@ Built Build(const Task& task, const std::string& scratch_folder, PrecompiledHead
   Attempts attempts(task, *built.folder, headers, built);
   Report report =
       task.action.kind == Action::Kind::kLink ? attempts.Link() : attempts.Compile(recipe.forced);
-  if (!task.toolkit->Unchanged())
+  if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed during the compile");
 
   const ToolkitInfo& toolkit = task.toolkit->info();

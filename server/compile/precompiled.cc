@@ -200,7 +200,8 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeaders::Build(const Order& 
     if (Contains(log, job.main) || Contains(log, "__archd_")) {
       Fail(Code::kUnsupported, "its diagnostics would differ from a plain compile's: {}", log);
     }
-    if (!task.toolkit->Unchanged()) Fail(Code::kUnavailable, "the toolkit changed");
+    if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
+      Fail(Code::kUnavailable, "the toolkit changed");
 
     auto header = std::make_shared<PrecompiledHeader>();
     header->path = folder.path() + ".pch";

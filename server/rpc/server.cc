@@ -1,5 +1,6 @@
 #include "server/rpc/server.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -30,6 +31,8 @@ class RpcServer::Impl {
     gpr_set_log_function([](gpr_log_func_args* entry) {
       Log(Level::kWarn, "grpc", {{"message", entry->message}});
     });
+    // Distributions build Abseil with this debugging aid on, which costs at every lock.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -40,6 +43,8 @@ class RpcServer::Impl {
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
     // With the default of two, nearly every call starts a thread.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
+    // A request is read before its token is checked, so strangers' bytes need a bound.
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{2} << 30));
     services.Register(builder);
 
     for (const std::string& path : options.sockets) {

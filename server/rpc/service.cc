@@ -9,7 +9,7 @@
 namespace archd::impl {
 namespace {
 
-using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+using Stream = grpc::ServerWriter<grpc::ByteBuffer>;
 
 grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
   switch (code) {
@@ -40,8 +40,8 @@ grpc::ByteBuffer ToBuffer(std::string bytes) {
 
 }  // namespace
 
-// Messages pass as bytes through common/base/codec.h. Every method is registered as a stream both
-// ways, which looks the same on the wire and lets the token be checked before the request is read.
+// Messages pass as bytes through common/base/codec.h. Every method is registered as a stream of
+// replies, which for a single reply looks the same on the wire.
 class Services::Service : public grpc::Service {
  public:
   template <class Request>
@@ -76,12 +76,13 @@ class Services::Service : public grpc::Service {
   using RawHandler = std::function<void(const Caller&, std::string_view, Stream&, LogFields&)>;
 
   void AddRaw(const char* method, const RawHandler& handler) {
-    using grpc::internal::BidiStreamingHandler;
+    using grpc::ByteBuffer;
     AddMethod(new grpc::internal::RpcServiceMethod(
-        method, grpc::internal::RpcMethod::BIDI_STREAMING,
-        new BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(
-            [method, handler](Service* self, grpc::ServerContext* context, Stream* stream) {
-              return self->Handle(method, handler, *context, *stream);
+        method, grpc::internal::RpcMethod::SERVER_STREAMING,
+        new grpc::internal::ServerStreamingHandler<Service, ByteBuffer, ByteBuffer>(
+            [method, handler](Service* self, grpc::ServerContext* context,
+                              const ByteBuffer* request, Stream* stream) {
+              return self->Handle(method, handler, *context, *request, *stream);
             },
             this)));
   }
@@ -103,12 +104,15 @@ class Services::Service : public grpc::Service {
   }
 
   grpc::Status Handle(const char* method, const RawHandler& handler, grpc::ServerContext& context,
-                      Stream& stream) {
+                      const grpc::ByteBuffer& request, Stream& stream) {
     if (owner_.refusing_) return {grpc::UNAVAILABLE, "the daemon is stopping"};
     const auto start = Clock::now();
     ++owner_.active_calls_;
     const std::string peer = context.peer();
-    LogFields log = {{"method", std::string(NameOf(method))}, {"peer", peer}};
+    LogFields log;
+    log.reserve(12);
+    log.emplace_back("method", std::string(NameOf(method)));
+    log.emplace_back("peer", peer);
     grpc::Status status;
     bool authenticated = false;
     try {
@@ -117,13 +121,10 @@ class Services::Service : public grpc::Service {
       caller.host = peer.substr(0, peer.rfind(':'));
       log.emplace_back("token", caller.name);
       log.emplace_back("namespace", caller.space.name);
-      grpc::ByteBuffer buffer;
       grpc::Slice slice;
-      if (!stream.Read(&buffer) ||
-          !(buffer.TrySingleSlice(&slice).ok() || buffer.DumpToSingleSlice(&slice).ok())) {
+      if (!request.TrySingleSlice(&slice).ok() && !request.DumpToSingleSlice(&slice).ok()) {
         Fail(Code::kInvalid, "the call has no request");
       }
-      buffer.Clear();
       handler(caller, {reinterpret_cast<const char*>(slice.begin()), slice.size()}, stream, log);
     } catch (const std::exception& error) {
       // A status travels as metadata, which has a small limit.
@@ -136,7 +137,7 @@ class Services::Service : public grpc::Service {
     --owner_.active_calls_;
     log.emplace_back("us",
                      static_cast<uint64_t>((Clock::now() - start) / std::chrono::microseconds(1)));
-    Log(Level::kInfo, "request", log);
+    owner_.log_.Add(std::move(log));
     return status;
   }
 

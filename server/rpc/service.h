@@ -4,6 +4,7 @@
 #include <future>
 
 #include "server/daemon.h"
+#include "server/rpc/request_log.h"
 
 namespace grpc {
 class ServerBuilder;
@@ -33,6 +34,7 @@ class Services {
   std::atomic<bool> refusing_ = false;
   std::atomic<int> active_calls_ = 0;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
+  RequestLog log_;
   std::unique_ptr<Service> cache_;
   std::unique_ptr<Service> admin_;
 };

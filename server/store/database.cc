@@ -42,6 +42,7 @@ rocksdb::Status OpenTables(const std::string& folder,
 
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(32 << 20);
+  table.checksum = rocksdb::kXXH3;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   rocksdb::ColumnFamilyOptions labels;
   labels.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
@@ -50,7 +51,8 @@ rocksdb::Status OpenTables(const std::string& folder,
   rocksdb::ColumnFamilyOptions records = labels;
   records.write_buffer_size = 32 << 20;
   records.enable_blob_files = true;
-  records.min_blob_size = 512;
+  // Blob files have only CRC32C, which distributions build without the instruction for it.
+  records.min_blob_size = 64 << 10;
   records.enable_blob_garbage_collection = true;
 
   rocksdb::DB* opened = nullptr;
@@ -107,7 +109,9 @@ bool Database::Check(const rocksdb::Status& status, bool fatal) {
 std::optional<std::string> Database::Get(Table table, std::string_view key) {
   const std::shared_lock lock(mutex_);
   std::string value;
-  if (!db_ || !Check(db_->Get({}, tables_[table], key, &value), false)) return std::nullopt;
+  rocksdb::ReadOptions options;
+  options.fill_cache = table == kLabels;  // A record fills its block, and the page cache has that.
+  if (!db_ || !Check(db_->Get(options, tables_[table], key, &value), false)) return std::nullopt;
   return value;
 }
 

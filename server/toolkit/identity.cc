@@ -1,13 +1,14 @@
 #include "server/toolkit/identity.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <set>
 
 #include "common/base/log.h"
+#include "common/base/socket.h"
 #include "common/model/file_memo.h"
 
 namespace archd::impl {
@@ -34,7 +35,7 @@ ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& m
     : changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
   FileMemo memo(memo_path, HashFile);
   for (const auto& [role, path] : files.binaries) {
-    Watch(path);
+    WatchWayTo(path);
     const auto stamp = FileStamp::Of(path);
     if (!stamp) Fail(Code::kUnsupported, "{} is missing", path);
     binaries_.emplace_back(path, stamp);
@@ -61,12 +62,25 @@ ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& m
   }
 }
 
-void ToolkitIdentity::Watch(const std::string& path) const {
-  constexpr uint32_t kEvents =
-      IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
-  if (inotify_add_watch(changes_.get(), path.c_str(), kEvents) < 0 && errno != ENOENT &&
+void ToolkitIdentity::Watch(const std::string& path, uint32_t events) const {
+  events |= IN_DELETE_SELF | IN_MOVE_SELF | IN_MASK_ADD;
+  if (inotify_add_watch(changes_.get(), path.c_str(), events) < 0 && errno != ENOENT &&
       errno != EACCES) {
     all_watched_ = false;
+  }
+}
+
+// The file, and every folder and symbolic link that leads to it.
+void ToolkitIdentity::WatchWayTo(const std::string& path, int links_left) const {
+  for (std::string step = path; step.size() > 1; step = std::string(FolderOf(step))) {
+    std::error_code not_a_link;
+    const std::string target = std::filesystem::read_symlink(step, not_a_link);
+    // Replacing a file or a link changes its count of names, which is an attribute.
+    Watch(step, IN_DONT_FOLLOW | (not_a_link && IsFolder(step) ? 0 : IN_MODIFY | IN_ATTRIB));
+    if (!not_a_link && links_left > 0) {
+      WatchWayTo(target.starts_with('/') ? target : JoinPath(FolderOf(step), target),
+                 links_left - 1);
+    }
   }
 }
 
@@ -80,11 +94,11 @@ Digest ToolkitIdentity::Walk(const Strings& folders, bool watch, const Visitor& 
         const bool is_link = S_ISLNK(status.st_mode);
         if (is_link && stat(path.c_str(), &status) != 0) return;
         if (S_ISDIR(status.st_mode) && entered.emplace(status.st_dev, status.st_ino).second) {
-          if (watch) Watch(path);
+          if (watch) Watch(path, IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE);
           for (const std::string& entry : ListFolder(path))
             walk(JoinPath(path, entry), JoinPath(name, entry));
         } else if (S_ISREG(status.st_mode)) {
-          if (watch && is_link) Watch(path);
+          if (watch && is_link) WatchWayTo(path);
           const FileStamp stamp = FileStamp::From(status);
           stamps.Add(name, stamp.inode).Add("changed", stamp.ctime_ns);
           if (visit) visit(path, name, stamp);
@@ -94,20 +108,18 @@ Digest ToolkitIdentity::Walk(const Strings& folders, bool watch, const Visitor& 
   return stamps.Finish();
 }
 
-bool ToolkitIdentity::Unchanged() const {
-  pollfd waiting{changes_.get(), POLLIN, 0};
-  if (poll(&waiting, 1, 0) > 0) return false;
-  // No watch sees a symbolic link on the way to a binary being repointed.
-  for (const auto& [path, stamp] : binaries_) {
-    if (FileStamp::Of(path) != stamp) return false;
-  }
-  return all_watched_ || UnchangedOnDisk();
-}
-
-bool ToolkitIdentity::UnchangedOnDisk() const {
-  return std::all_of(trees_.begin(), trees_.end(), [&](const auto& tree) {
+bool ToolkitIdentity::Unchanged(Scrutiny scrutiny) const {
+  if (IsReadable(changes_)) return false;
+  if (!all_watched_) scrutiny = Scrutiny::kEverything;
+  const auto same_binary = [](const auto& binary) {
+    return FileStamp::Of(binary.first) == binary.second;
+  };
+  const auto same_tree = [&](const auto& tree) {
     return Walk(tree.first, false, nullptr) == tree.second;
-  });
+  };
+  return (scrutiny < Scrutiny::kBinaries ||
+          std::all_of(binaries_.begin(), binaries_.end(), same_binary)) &&
+         (scrutiny < Scrutiny::kEverything || std::all_of(trees_.begin(), trees_.end(), same_tree));
 }
 
 }  // namespace archd::impl

@@ -6,6 +6,14 @@
 
 namespace archd::impl {
 
+// The kernel queues a change to a local file before the call that made it returns, so its events
+// alone are exact there. Network file systems and new mounts need a look.
+enum class Scrutiny {
+  kEvents,      // One system call; for every request.
+  kBinaries,    // A dozen; after every compile.
+  kEverything,  // One for each header; every minute.
+};
+
 // Thread-safe.
 class ToolkitIdentity {
  public:
@@ -15,18 +23,15 @@ class ToolkitIdentity {
   const std::vector<ToolkitPart>& parts() const { return parts_; }
   const Digest& digest() const { return digest_; }
 
-  // Costs microseconds. The kernel queues a change before the call that made it returns, so this
-  // is exact for local files.
-  bool Unchanged() const;
-  // Looks at every header, as network file systems require.
-  bool UnchangedOnDisk() const;
+  bool Unchanged(Scrutiny scrutiny) const;
 
  private:
   using Visitor =
       std::function<void(const std::string& path, const std::string& name, const FileStamp&)>;
   // Visits the files under `folders`, and returns a digest of their stamps.
   Digest Walk(const Strings& folders, bool watch, const Visitor& visit) const;
-  void Watch(const std::string& path) const;
+  void Watch(const std::string& path, uint32_t events) const;
+  void WatchWayTo(const std::string& path, int links_left = 4) const;
 
   Fd changes_;  // inotify; never read, so that it stays readable after the first change.
   mutable bool all_watched_ = true;

@@ -142,8 +142,11 @@ bool Toolkit::Supports(const Target& target) const {
          info_.version >= FirstToolkit(target);
 }
 
-void Toolkit::Recheck() const {
-  if (!info_.problem.empty() || !identity_->UnchangedOnDisk()) outdated_ = true;
+bool Toolkit::Unchanged(Scrutiny scrutiny) const {
+  if ((scrutiny == Scrutiny::kEverything && !usable()) ||
+      (identity_ && !identity_->Unchanged(scrutiny)))
+    outdated_ = true;
+  return !outdated_;
 }
 
 }  // namespace archd::impl

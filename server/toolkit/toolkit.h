@@ -33,9 +33,9 @@ class Toolkit {
   const Digest& digest() const { return identity_->digest(); }
   Workers& workers() const { return *workers_; }
 
-  bool Unchanged() const { return !outdated_ && (!identity_ || identity_->Unchanged()); }
-  // The slow check; what it finds, Unchanged() then reports.
-  void Recheck() const;
+  // Once false, always false. With kEverything, also false for an unusable toolkit, so that
+  // it gets another try.
+  bool Unchanged(Scrutiny scrutiny) const;
 
  private:
   void Probe(const ToolkitFiles& files, const std::string& scratch_folder);

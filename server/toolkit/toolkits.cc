@@ -29,7 +29,7 @@ Toolkits::Toolkits(std::vector<ToolkitSource> sources, ToolkitSettings settings)
       current_(Refresh(std::make_shared<ToolkitSet>())),
       recheck_(Seconds(60), [this] {
         const auto set = Current();
-        for (const auto& toolkit : set->toolkits) toolkit->Recheck();
+        for (const auto& toolkit : set->toolkits) toolkit->Unchanged(Scrutiny::kEverything);
         Current();
       }) {}
 
@@ -40,7 +40,7 @@ Toolkits::Future Toolkits::Refresh(std::shared_ptr<const ToolkitSet> old) {
     for (const ToolkitSource& source : sources_) {
       const auto kept =
           std::find_if(old->toolkits.begin(), old->toolkits.end(), [&](const auto& toolkit) {
-            return toolkit->info().folder == source.folder && toolkit->Unchanged();
+            return toolkit->info().folder == source.folder && toolkit->Unchanged(Scrutiny::kEvents);
           });
       if (kept != old->toolkits.end()) {
         examinations.push_back(std::async(std::launch::deferred, [kept] { return *kept; }));
@@ -76,7 +76,7 @@ std::shared_ptr<const ToolkitSet> Toolkits::Current(const std::function<void()>&
     }
     const auto& set = future.get();
     if (std::all_of(set->toolkits.begin(), set->toolkits.end(),
-                    [](const auto& toolkit) { return toolkit->Unchanged(); })) {
+                    [](const auto& toolkit) { return toolkit->Unchanged(Scrutiny::kEvents); })) {
       return set;
     }
     lock.lock();

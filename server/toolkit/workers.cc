@@ -1,6 +1,5 @@
 #include "server/toolkit/workers.h"
 
-#include <poll.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -41,17 +40,16 @@ void Workers::Retire() {
 void Workers::EnsureStarted() {
   static std::atomic<uint64_t> generations = 0;
   if (stopped_) Fail(Code::kUnavailable, "the daemon is stopping");
-  if (pollfd waiting{control_.get(), POLLIN, 0}; control_ && poll(&waiting, 1, 0) == 0) return;
+  if (control_ && !IsReadable(control_)) return;
   Retire();
   auto [ours, theirs] = SocketPair();
   // Nothing that the daemon was started with may reach a compile. TMPDIR is relative, so that it
   // follows each job into its folder.
   MakeFolders(setup_.folder + "/tmp");
   process_ = Spawn({.arguments = {InstallPrefix() + "/libexec/archd-worker"},
-                    .environment = Strings{"TMPDIR=tmp"},
+                    .environment = Strings{"TMPDIR=tmp", kMallocTunables},
                     .folder = setup_.folder,
-                    .descriptors = {{3, theirs.get()}},
-                    .new_session = true});
+                    .descriptors = {{3, theirs.get()}}});
   theirs = Fd();
   SendFrame(ours, Encode(setup_));
   const auto frame = ReceiveFrame(ours, Clock::now() + kStartTime);

@@ -9,7 +9,7 @@ namespace archd::impl {
 
 void RunTool(Strings arguments, const Strings& extra_environment, std::string& log) {
   const std::string name(NameOf(arguments[0]));
-  Strings environment = {"PATH=/usr/bin:/bin", "TMPDIR=tmp", "LC_ALL=C"};
+  Strings environment = {"PATH=/usr/bin:/bin", "TMPDIR=tmp", "LC_ALL=C", kMallocTunables};
   Append(environment, extra_environment);
   const Finished finished =
       Run({std::move(arguments), std::move(environment)}, kNever, limits::kLogBytes);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -19,13 +20,29 @@ namespace {
 
 constexpr rlim_t kMostFileBytes = 2ULL << 30;
 
+// Since Linux 6.12, a thread that wakes takes the core at once only from one with a longer time
+// slice. SCHED_IDLE would yield too, but could starve on a busy host.
+void YieldToHits(bool idle, int nice) {
+  struct Attributes {  // The kernel's sched_attr.
+    uint32_t size = sizeof(Attributes);
+    uint32_t policy = 0;
+    uint64_t flags = 0;
+    int32_t nice = 0;
+    uint32_t priority = 0;
+    uint64_t slice_ns = 100'000'000;
+    uint64_t deadline = 0;
+    uint64_t period = 0;
+  };
+  const Attributes attributes{.policy = idle ? uint32_t{SCHED_IDLE} : SCHED_BATCH,
+                              .nice = std::max(getpriority(PRIO_PROCESS, 0), nice)};
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void Confine(const Workshop& workshop, const Job& job) {
   if (chdir(job.folder.c_str()) != 0) FailErrno(Code::kInternal, "cannot enter {}", job.folder);
-  // When memory runs out the kernel should take a compile, and hits should never wait for a core.
+  // When memory runs out the kernel should take a compile, not the daemon.
   WriteAll(Fd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
-  const sched_param no_priority{};
-  sched_setscheduler(0, job.idle_priority ? SCHED_IDLE : SCHED_BATCH, &no_priority);
-  setpriority(PRIO_PROCESS, 0, 10);
+  YieldToHits(job.idle_priority, static_cast<int>(workshop.setup.limits.nice));
   const rlimit no_core{0, 0};
   const rlimit file_size{kMostFileBytes, kMostFileBytes};
   setrlimit(RLIMIT_CORE, &no_core);

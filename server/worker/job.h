@@ -32,11 +32,17 @@ struct ToolkitLayout {
   }
 };
 
+// For every compiler: huge pages, and a heap that grows in large steps and never shrinks.
+inline constexpr const char* kMallocTunables =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608:"
+    "glibc.malloc.trim_threshold=1073741824:glibc.malloc.mmap_threshold=33554432";
+
 struct JobLimits {
   uint64_t seconds = 0;
   uint64_t memory_bytes = 0;
+  uint32_t nice = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.seconds, m.memory_bytes); }
+  static auto Fields(auto& m) { return std::tie(m.seconds, m.memory_bytes, m.nice); }
 };
 
 struct WorkerSetup {

@@ -8,11 +8,13 @@
 
 #include "common/base/socket.h"
 #include "server/worker/execute.h"
+#include "server/worker/prefault.h"
 
 namespace archd::impl {
 namespace {
 
 constexpr Millis kCensusInterval(250);
+constexpr Millis kSpareLife = Seconds(60);
 constexpr uint64_t kMostProcesses = 32;
 
 struct Child {
@@ -55,10 +57,12 @@ class ForkServer {
   // Returns when the daemon is gone, with every job killed.
   void Serve() {
     Deadline census = Clock::now();
+    bool wants_spare = false;
     while (true) {
       std::vector<pollfd> waiting = {{control_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
       for (const auto& [pid, child] : children_) waiting.push_back({child.status.get(), POLLIN, 0});
       if (children_.empty()) census = kNever;
+      if (children_.empty() && std::exchange(wants_spare, false) && spare_ == 0) PrepareSpare();
       poll(waiting.data(), waiting.size(), MillisUntil(census));
       size_t index = 2;
       for (auto& [pid, child] : children_) {
@@ -68,6 +72,7 @@ class ForkServer {
       }
       if (waiting[1].revents != 0) Reap();
       if (waiting[0].revents != 0 && !StartJob()) break;
+      wants_spare = wants_spare || !children_.empty();
       if (Clock::now() >= census) Enforce();
       if (Clock::now() >= census || census == kNever) census = Clock::now() + kCensusInterval;
     }
@@ -79,21 +84,38 @@ class ForkServer {
     const Fd data = ReceiveDescriptor(control_);
     Fd status = ReceiveDescriptor(control_);
     if (!data || !status) return false;
-    const pid_t pid = fork();
-    if (pid == 0) RunChild(data);
-    if (pid < 0) return true;
-    setpgid(pid, pid);
-    children_[pid].status = std::move(status);
+    if (spare_ == 0 || !SendDescriptor(spare_socket_, data)) {
+      if (spare_ != 0) kill(spare_, SIGKILL);
+      spare_ = Fork(data, false);
+    }
+    if (spare_ != 0) children_[std::exchange(spare_, 0)].status = std::move(status);
     return true;
   }
 
-  [[noreturn]] void RunChild(const Fd& data) {
+  // Half of a small compile is page faults in a new process. After the last job, a spare child
+  // takes them in advance, and waits a while for the next.
+  void PrepareSpare() {
+    auto [ours, theirs] = SocketPair();
+    spare_ = Fork(theirs, true);
+    spare_socket_ = std::move(ours);
+  }
+
+  // 0 if it fails.
+  pid_t Fork(const Fd& socket, bool spare) {
+    const pid_t pid = fork();
+    if (pid > 0) setpgid(pid, pid);
+    if (pid != 0) return std::max(pid, 0);
     setpgid(0, 0);
     // Only its own socket stays: the others lead to other users' jobs.
-    close_range(3, data.get() - 1, 0);
-    close_range(data.get() + 1, ~0U, 0);
+    close_range(3, socket.get() - 1, 0);
+    close_range(socket.get() + 1, ~0U, 0);
     try {
-      if (const auto job = ReceiveFrame(data))
+      if (spare) Prefault([&] { return IsReadable(socket); });
+      if (pollfd waiting{socket.get(), POLLIN, 0};
+          spare && poll(&waiting, 1, kSpareLife.count()) == 0)
+        _exit(0);
+      const Fd data = spare ? ReceiveDescriptor(socket) : Fd(socket.get());
+      if (const auto job = data ? ReceiveFrame(data) : std::nullopt)
         SendFrame(data, Encode(Execute(workshop_, Decode<Job>(*job))));
     } catch (const std::exception&) {
       _exit(1);
@@ -109,6 +131,7 @@ class ForkServer {
          waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0; info = {}) {
       kill(-info.si_pid, SIGKILL);
       const auto status = static_cast<uint32_t>(Wait(info.si_pid));
+      if (info.si_pid == spare_) spare_ = 0;
       if (auto node = children_.extract(info.si_pid)) {
         SendFrame(node.mapped().status, Encode(JobExit{status, node.mapped().broken_limit}));
       }
@@ -135,9 +158,14 @@ class ForkServer {
   const Workshop& workshop_;
   Fd signals_;
   std::map<pid_t, Child> children_;
+  pid_t spare_ = 0;
+  Fd spare_socket_;  // Closing it ends a spare that has no job.
 };
 
 int Main() {
+  // Out of reach of a terminal's ^C, but in the daemon's session: the kernel shares cores equally
+  // between sessions, whatever the priorities within them.
+  setpgid(0, 0);
   const Fd control(3);
   const auto setup = ReceiveFrame(control);
   if (!setup) {

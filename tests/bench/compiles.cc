@@ -39,6 +39,7 @@ void BenchCompiles() {
     const std::string file = world.Write("k.cu", text);
     const auto time = [&](Strings command, const Strings& options) {
       daemon.Settle();
+      std::this_thread::sleep_for(Millis(100));  // Nothing of the last sample runs into this one.
       Append(command, options);
       if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
       return MillisOf([&] { MustRun(command); });
@@ -86,7 +87,10 @@ void BenchCompiles() {
          Number(Median(samples[1]))});
   }
   Row({"idle daemon afterwards", FormatSize(ResidentBytes(daemon.pid())), ""});
-  Row({"its fork server", FormatSize(ResidentBytes(ChildrenOf(daemon.pid()).at(0))), ""});
+  const pid_t fork_server = ChildrenOf(daemon.pid()).at(0);
+  Row({"its fork server", FormatSize(ResidentBytes(fork_server)), ""});
+  for (const pid_t spare : ChildrenOf(fork_server))
+    Row({"the spare worker", FormatSize(ResidentBytes(spare)), ""});
 }
 
 void BenchParallel() {

@@ -1,4 +1,5 @@
 // Hits, against a gRPC server that does nothing but return the same bytes.
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/codegen/method_handler.h>
 
@@ -82,6 +83,7 @@ class Asker {
 }  // namespace
 
 void ServeBare(const std::string& socket, const std::string& reply_path) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As archd does.
   BareService service(ReadFile(reply_path));
   grpc::ServerBuilder builder;
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);

@@ -78,8 +78,9 @@ TEST_F(Confinement, TimeMemoryProcessesAndOutputAreBounded) {
   EXPECT_EQ(chatty.status, 0);
   EXPECT_LT(chatty.err.size(), 17 << 20);
   daemon.Settle();
+  // Only the spare worker is left.
   for (const pid_t fork_server : ChildrenOf(daemon.pid())) {
-    EXPECT_TRUE(Eventually([&] { return ChildrenOf(fork_server).empty(); }));
+    EXPECT_TRUE(Eventually([&] { return ChildrenOf(fork_server).size() <= 1; }));
   }
   EXPECT_EQ(daemon.Count("compiles"), 1);
 }

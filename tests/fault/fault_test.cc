@@ -26,14 +26,17 @@ class Faults : public InWorld {
     for (size_t i = 0; i < count; ++i) clients.emplace_back(BuildCommand(arguments));
     return clients;
   }
-  // The first process of the running job.
+  // The first process of the running job, once that has started its assembler.
   static pid_t Compiler(const Daemon& daemon) {
-    std::vector<pid_t> jobs;
-    Eventually([&] {
-      return daemon.Count("running") > 0 &&
-             !(jobs = ChildrenOf(ChildrenOf(daemon.pid()).at(0))).empty();
-    });
-    return jobs.at(0);
+    pid_t job = 0;
+    const auto assembling = [&] {
+      for (const pid_t child : ChildrenOf(ChildrenOf(daemon.pid()).at(0)))
+        job = ChildrenOf(child).empty() ? job : child;
+      return job != 0;
+    };
+    if (!Eventually([&] { return daemon.Count("running") > 0 && assembling(); }))
+      Fail(Code::kInternal, "no job runs");
+    return job;
   }
 };
 
@@ -59,11 +62,7 @@ TEST_F(Faults, R2TheFirstClientTheCompilerOrTheAgentIsKilled) {
       [](Process& first) { first.Signal(SIGKILL); },
       [&](Process& /*first*/) { kill(Compiler(daemon), SIGKILL); },
       [&](Process& /*first*/) { kill(ChildrenOf(daemon.pid()).at(0), SIGKILL); },
-      [&](Process& /*first*/) {
-        std::vector<pid_t> assemblers;
-        Eventually([&] { return !(assemblers = ChildrenOf(Compiler(daemon))).empty(); });
-        kill(assemblers.at(0), SIGKILL);
-      },
+      [&](Process& /*first*/) { kill(ChildrenOf(Compiler(daemon)).at(0), SIGKILL); },
       [](Process& /*first*/) {
         kill(PeerProcess(ConnectSocket(SocketPrefix() + "agent.sock")), SIGKILL);
       }};
