@@ -28,7 +28,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 add_library(archd_server STATIC ${core_sources} daemon.cc)
 target_link_libraries(archd_server PUBLIC archd_worker archd_dep_rocksdb archd_dep_http)
 
-add_executable(archd_daemon main.cc settings.cc rpc/server.cc rpc/service.cc)
+add_executable(archd_daemon main.cc settings.cc rpc/server.cc rpc/service.cc rpc/stream.cc)
 target_link_libraries(archd_daemon PRIVATE archd_server archd_proto archd_dep_grpc_server)
 set_target_properties(archd_daemon PROPERTIES OUTPUT_NAME archd)
 add_dependencies(archd_daemon archd-worker)

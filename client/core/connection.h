@@ -28,7 +28,8 @@ class Connection {
   }
 
   template <class Request>
-  typename Request::Reply Call(const Request& request, const Patience& patience = {Seconds(120)}) {
+  typename Request::Reply Call(const Request& request,
+                               const Patience& patience = {Seconds(120), kNever}) {
     typename Request::Reply last;
     Stream(request, patience, [&](typename Request::Reply reply) { last = std::move(reply); });
     return last;

@@ -143,7 +143,7 @@ std::vector<Resolution::Step*> Resolution::Pending() {
 
 bool Resolution::UseOutdated() {
   bool used = false;
-  // NOLINTNEXTLINE(modernize-loop-convert): finishing a unit appends its link.
+  // By index, since finishing a unit appends its link.
   for (size_t i = 0; i < steps_.size(); ++i) {
     Step& step = steps_[i];
     if (step.image || !step.outdated || progress_[step.request].delivered) continue;

@@ -50,9 +50,9 @@ class Resolver::Batch {
         Add({.action = index, .failure = Failure::From(error)});
       }
     }
+    parts_.metrics.CountHits(tally_.hits, saved_ms_);
     if (!misses_.empty() && reply_.missing.empty() && !hinted_) Compile();
     Flush(true);
-    parts_.metrics.CountHits(tally_.hits, saved_ms_);
     return tally_;
   }
 

@@ -14,7 +14,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr Seconds kLastReplyTime(3);
+constexpr Seconds kLastReplyTime(1);
 
 std::string Advertised(const std::string& address) {
   const size_t colon = address.rfind(':');

@@ -1,15 +1,10 @@
 #include "server/rpc/service.h"
 
-#include <grpcpp/grpcpp.h>
-#include <grpcpp/impl/codegen/method_handler.h>
-#include <grpcpp/support/sync_stream.h>
-
 #include "server/resolve/warm.h"
+#include "server/rpc/stream.h"
 
 namespace archd::impl {
 namespace {
-
-using Stream = grpc::ServerWriter<grpc::ByteBuffer>;
 
 grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
   switch (code) {
@@ -30,18 +25,8 @@ grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
   }
 }
 
-grpc::ByteBuffer ToBuffer(std::string bytes) {
-  auto* owned = new std::string(std::move(bytes));
-  grpc::Slice slice(
-      owned->data(), owned->size(), [](void* string) { delete static_cast<std::string*>(string); },
-      owned);
-  return {&slice, 1};
-}
-
 }  // namespace
 
-// Messages pass as bytes through common/base/codec.h. Every method is registered as a stream of
-// replies, which for a single reply looks the same on the wire.
 class Services::Service : public grpc::Service {
  public:
   template <class Request>
@@ -52,18 +37,15 @@ class Services::Service : public grpc::Service {
 
   template <class Request>
   void Add(Handler<Request> handler) {
-    AddRaw(Request::kMethod,
-           [handler](const Caller& caller, std::string_view bytes, Stream& stream, LogFields& log) {
-             handler(
-                 caller, Decode<Request>(bytes),
-                 [&](const typename Request::Reply& reply, bool last) {
-                   // The last message leaves together with the status.
-                   return stream.Write(
-                       ToBuffer(Encode(reply)),
-                       last ? grpc::WriteOptions().set_last_message() : grpc::WriteOptions());
-                 },
-                 log);
-           });
+    AddRaw(Request::kMethod, [handler](const Caller& caller, std::string_view bytes,
+                                       ReplyStream& stream, LogFields& log) {
+      handler(
+          caller, Decode<Request>(bytes),
+          [&](const typename Request::Reply& reply, bool last) {
+            return stream.Write(Encode(reply), last);
+          },
+          log);
+    });
   }
 
   template <class Request>
@@ -73,21 +55,17 @@ class Services::Service : public grpc::Service {
   }
 
  private:
-  using RawHandler = std::function<void(const Caller&, std::string_view, Stream&, LogFields&)>;
+  using RawHandler = std::function<void(const Caller&, std::string_view, ReplyStream&, LogFields&)>;
 
   void AddRaw(const char* method, const RawHandler& handler) {
-    using grpc::ByteBuffer;
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        method, grpc::internal::RpcMethod::SERVER_STREAMING,
-        new grpc::internal::ServerStreamingHandler<Service, ByteBuffer, ByteBuffer>(
-            [method, handler](Service* self, grpc::ServerContext* context,
-                              const ByteBuffer* request, Stream* stream) {
-              return self->Handle(method, handler, *context, *request, *stream);
-            },
-            this)));
+    AddMethod(NewStreamMethod(
+        method, [this, method, handler](const grpc::ServerContextBase& context,
+                                        std::string_view request, ReplyStream& stream) {
+          Handle(method, handler, context, request, stream);
+        }));
   }
 
-  Caller Identify(const grpc::ServerContext& context, const std::string& peer) const {
+  Caller Identify(const grpc::ServerContextBase& context, const std::string& peer) const {
     const Tokens& tokens = owner_.daemon_.tokens();
     const auto header = context.client_metadata().find("authorization");
     std::string_view token;
@@ -103,11 +81,12 @@ class Services::Service : public grpc::Service {
          "a token is needed; set ARCHD_CONFIG to a file from `archctl token create`");
   }
 
-  grpc::Status Handle(const char* method, const RawHandler& handler, grpc::ServerContext& context,
-                      const grpc::ByteBuffer& request, Stream& stream) {
-    if (owner_.refusing_) return {grpc::UNAVAILABLE, "the daemon is stopping"};
+  void Handle(const char* method, const RawHandler& handler, const grpc::ServerContextBase& context,
+              std::string_view request, ReplyStream& stream) {
+    if (owner_.refusing_) return stream.Finish({grpc::UNAVAILABLE, "the daemon is stopping"});
     const auto start = Clock::now();
     ++owner_.active_calls_;
+    owner_.daemon_.metrics().CountRequest();
     const std::string peer = context.peer();
     LogFields log;
     log.reserve(12);
@@ -121,24 +100,20 @@ class Services::Service : public grpc::Service {
       caller.host = peer.substr(0, peer.rfind(':'));
       log.emplace_back("token", caller.name);
       log.emplace_back("namespace", caller.space.name);
-      grpc::Slice slice;
-      if (!request.TrySingleSlice(&slice).ok() && !request.DumpToSingleSlice(&slice).ok()) {
-        Fail(Code::kInvalid, "the call has no request");
-      }
-      handler(caller, {reinterpret_cast<const char*>(slice.begin()), slice.size()}, stream, log);
+      handler(caller, request, stream, log);
     } catch (const std::exception& error) {
       // A status travels as metadata, which has a small limit.
       status = {StatusCodeOf(AsError(error).code(), authenticated),
                 std::string(error.what()).substr(0, 2000)};
       log.emplace_back("error", status.error_message());
     }
-    owner_.daemon_.metrics().CountRequest(!status.ok());
+    if (!status.ok()) owner_.daemon_.metrics().CountRefusal();
+    stream.Finish(status);
     owner_.last_call_ = Clock::now();
     --owner_.active_calls_;
     log.emplace_back("us",
                      static_cast<uint64_t>((Clock::now() - start) / std::chrono::microseconds(1)));
     owner_.log_.Add(std::move(log));
-    return status;
   }
 
   Services& owner_;

@@ -18,10 +18,14 @@ Metrics::Minute& Metrics::ThisMinute() {
   return minute;
 }
 
-void Metrics::CountRequest(bool refused) {
+void Metrics::CountRequest() {
   const std::lock_guard lock(mutex_);
   ++data_.requests;
-  data_.refusals += static_cast<uint64_t>(refused);
+}
+
+void Metrics::CountRefusal() {
+  const std::lock_guard lock(mutex_);
+  ++data_.refusals;
 }
 
 void Metrics::CountHits(uint64_t hits, uint64_t saved_ms) {

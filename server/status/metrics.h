@@ -50,7 +50,8 @@ class Metrics {
     std::deque<RecentFailure> recent_failures;  // Newest first.
   };
 
-  void CountRequest(bool refused);
+  void CountRequest();
+  void CountRefusal();
   void CountHits(uint64_t hits, uint64_t saved_ms);
   void CountMisses(uint64_t misses);
   void CountCompile(uint64_t elapsed_ms, bool used_precompiled);

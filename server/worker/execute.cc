@@ -61,9 +61,7 @@ std::string Prune(const Job& job, const Translation& code) {
   for (const std::string& text : texts) {
     for (std::string& name : DeviceVariableNames(text)) declared.insert(std::move(name));
   }
-  return PruneLibraryVariables(code.ptx, code.lowered, [&](std::string_view name) {
-    return declared.contains(std::string(name));
-  });
+  return PruneLibraryVariables(code.ptx, code.lowered, declared);
 }
 
 Translation Translate(const Workshop& workshop, const Job& job, const Recipe& recipe,

@@ -40,7 +40,7 @@ std::string UnqualifiedName(std::string_view symbol) {
 }  // namespace
 
 std::string PruneLibraryVariables(std::string_view ptx, const Strings& keep,
-                                  const std::function<bool(std::string_view)>& declared_by_user) {
+                                  const std::unordered_set<std::string>& declared_by_user) {
   const std::vector<std::string_view> lines = Split(ptx, "\n");
   std::unordered_map<std::string_view, int> mentions;
   for (const std::string_view line : lines) {
@@ -62,7 +62,7 @@ std::string PruneLibraryVariables(std::string_view ptx, const Strings& keep,
   for (const std::string_view line : lines) {
     const auto found = mentions.find(PtxVariableName(line));
     if (found == mentions.end() || found->second > 1 ||
-        declared_by_user(UnqualifiedName(found->first))) {
+        (!declared_by_user.empty() && declared_by_user.contains(UnqualifiedName(found->first)))) {
       pruned.append(line).push_back('\n');
     }
   }

@@ -139,7 +139,7 @@ TEST_F(Library, ABatchIsOneExchangeWithAnAnswerForEach) {
   EXPECT_EQ(StatusOf([&] { batch.Load(3); }), ARCHD_INVALID);
   EXPECT_STREQ(batch.Fetch(19).Info().origin, "server");
   EXPECT_TRUE(Eventually([&] { return Contains(daemon.log(), "\"actions\":19"); }));
-  EXPECT_EQ(daemon.Count("requests") - before, 2);  // With the question before.
+  EXPECT_EQ(daemon.Count("requests") - before, 2);  // With this question.
 }
 
 TEST_F(Library, AsynchronousCacheOnlyAndWithADeadline) {

@@ -32,7 +32,7 @@ class Operations : public InWorld {
 
 TEST_F(Operations, EachRequestIsOneLineOfJsonAndTextStaysText) {
   EXPECT_THAT(failed.err, AllOf(HasSubstr("\\x1b[31m"), Not(HasSubstr("\x1b"))));
-  const uint64_t requests = daemon.Count("requests") + 1;
+  const uint64_t requests = daemon.Count("requests");
   std::vector<Json> lines;
   EXPECT_TRUE(Eventually([&] {
     lines.clear();
@@ -42,8 +42,11 @@ TEST_F(Operations, EachRequestIsOneLineOfJsonAndTextStaysText) {
     }
     return lines.size() == requests;
   }));
-  EXPECT_EQ(lines.at(requests - 2)["source"], kHostileName);
-  EXPECT_EQ(lines.at(requests - 2)["failed"], 1);
+  EXPECT_EQ(std::count_if(lines.begin(), lines.end(),
+                          [](const Json& line) {
+                            return line.value("source", "") == kHostileName && line["failed"] == 1;
+                          }),
+            1);
 }
 
 TEST_F(Operations, WithoutATokenOnlyHealthAndSumsShow) {

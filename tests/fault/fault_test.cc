@@ -209,11 +209,8 @@ TEST_F(Faults, AThousandClientsGetNoErrorAndMemoryStaysFlat) {
   const Endpoint endpoint = EndpointOf(daemon.Token("fleet", "build"));
   const std::string text = ValueKernel("1");
   const ResolveRequest request = Wire::Compile(text);
-  const std::vector<Wire> wires = [&] {
-    std::vector<Wire> made;
-    while (made.size() < 1000) made.emplace_back(endpoint);
-    return made;
-  }();
+  std::vector<Wire> wires;
+  while (wires.size() < 1000) wires.emplace_back(endpoint);
   std::atomic<uint64_t> errors = 0;
   const auto run = [&](size_t clients, uint64_t requests) {
     std::vector<std::jthread> threads(clients);

@@ -53,7 +53,7 @@ void Binary(std::string_view bytes) {
 
 void Ptx(std::string_view text) {
   ReadPtx(text);
-  PruneLibraryVariables(text, {}, [](std::string_view /*name*/) { return false; });
+  PruneLibraryVariables(text, {}, {"x"});
   ReadPtxHeader(text);
 }
 

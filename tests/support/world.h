@@ -78,7 +78,8 @@ class World {
 // archd, listening on a socket in `folder`.
 class Daemon {
  public:
-  Daemon(std::string folder, Strings flags = {}, Strings environment = {}, Strings wrapper = {});
+  explicit Daemon(std::string folder, Strings flags = {}, Strings environment = {},
+                  Strings wrapper = {});
   ~Daemon() { Stop(); }
 
   void Start();

@@ -50,9 +50,7 @@ TEST(Prune, DropsOnlyUnusedVariablesOfLibraries) {
   const std::string dropped =
       ".global .align 1 .b8 _ZN11_INTERNAL_x4cuda3std5beginE[1];\n.global .align 4 .u32 _ZN3cub1NE "
       "= 8;\n";
-  EXPECT_EQ(PruneLibraryVariables(dropped + kept, {"_ZN4cute5namedE"},
-                                  [](std::string_view name) { return name == "claimed"; }),
-            kept);
+  EXPECT_EQ(PruneLibraryVariables(dropped + kept, {"_ZN4cute5namedE"}, {"claimed"}), kept);
   EXPECT_THAT(
       DeviceVariableNames(
           "__device__ int f(int x);\n__device__ constexpr int c = 1;\n__device__ int a = g(), b;"),

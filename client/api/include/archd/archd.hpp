@@ -61,14 +61,13 @@ struct LoadOptions {
 };
 
 // Made from one to three integers, or from CUDA's dim3.
+// NOLINTBEGIN(google-explicit-constructor)
 struct Dim {
   template <class X, class Y = int, class Z = int, class = std::enable_if_t<std::is_integral_v<X>>>
   Dim(X width, Y height = 1, Z depth = 1)
-      : x(Checked(width)),
-        y(Checked(height)),
-        z(Checked(depth)) {}  // NOLINT(google-explicit-constructor)
+      : x(Checked(width)), y(Checked(height)), z(Checked(depth)) {}
   template <class Dim3, class = decltype(Dim3::z)>
-  Dim(const Dim3& dim) : Dim(dim.x, dim.y, dim.z) {}  // NOLINT(google-explicit-constructor)
+  Dim(const Dim3& dim) : Dim(dim.x, dim.y, dim.z) {}
 
   uint32_t x;
   uint32_t y;
@@ -82,6 +81,7 @@ struct Dim {
     return static_cast<uint32_t>(size);
   }
 };
+// NOLINTEND(google-explicit-constructor)
 
 // The members are those of archd_launch.
 struct LaunchConfig {
