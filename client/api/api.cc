@@ -252,6 +252,10 @@ archd_status archd_module_load(const archd_image* image, archd_module** module) 
   });
 }
 
+archd_status archd_module_prepare(archd_module* module) {
+  return Guard([&] { Required(module).module.Prepare(); });
+}
+
 const archd_image* archd_module_image(const archd_module* module) {
   return module != nullptr ? &module->image : nullptr;
 }

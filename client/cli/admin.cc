@@ -1,4 +1,6 @@
 // The commands that look after a daemon and the local cache.
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "client/cli/commands.h"
@@ -156,6 +158,9 @@ int CreateToken(const TokenFlags& flags) {
     file += Format("server_name = {}\n", TomlString(credentials.server_name));
   if (!credentials.ca_certificate.empty())
     file += Format("ca_certificate = {}\n", TomlString(credentials.ca_certificate));
+  // The shell has made `> client.toml` readable by everyone.
+  if (struct stat status{}; fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode))
+    fchmod(STDOUT_FILENO, 0600);
   Print(file);
   return kDone;
 }

@@ -80,7 +80,7 @@ std::string DescribeFinding(const Finding& finding, const FileReport& file, cons
 
 std::string DescribeHostReport(const Examination& examination, size_t host, bool all) {
   constexpr std::array<const char*, 4> kHeadlines = {"runs natively", "runs after a JIT compile",
-                                                     "not guaranteed to run", "FAILS"};
+                                                     "is not guaranteed to run", "FAILS"};
   std::vector<const FileReport*> files;
   for (const FileReport& file : examination.files()) files.push_back(&file);
   std::stable_sort(files.begin(), files.end(), [&](const FileReport* a, const FileReport* b) {
@@ -111,7 +111,7 @@ std::string DescribeHostReport(const Examination& examination, size_t host, bool
     }
   }
   for (auto entry = unshown.rbegin(); entry != unshown.rend(); ++entry) {
-    text += Format("  {} more files: {}; --all lists them.\n", entry->second,
+    text += Format("  {} more, of which each {}; --all lists them.\n", entry->second,
                    Lower(kHeadlines.at(static_cast<size_t>(entry->first))));
   }
   return text;

@@ -62,7 +62,8 @@ bool Batch::Ready(size_t index, Millis patience) const {
     Fail(Code::kInvalid, "this batch was started before a fork; start another in the child");
   }
   std::unique_lock lock(mutex_);
-  return delivered_.wait_for(lock, patience, [&] { return answers_[index].has_value(); });
+  const auto ready = [&] { return answers_[index].has_value(); };
+  return patience == Millis(0) ? ready() : delivered_.wait_for(lock, patience, ready);
 }
 
 size_t Batch::CountReady() const {

@@ -84,7 +84,10 @@ std::string Reason(const Finding& finding, const Host& host) {
 }
 
 std::string Remedy(const FileReport& file, const Examination& examination, size_t host_number) {
-  if (file.Overall(host_number) == Runs::kNatively) return {};
+  // Nobody but NVIDIA can spare one of its libraries a JIT compile.
+  if (file.Overall(host_number) <=
+      (file.system == System::kNvidia ? Runs::kAfterJit : Runs::kNatively))
+    return {};
   const Host& host = examination.hosts()[host_number];
   const Finding& worst =
       file.findings[host_number][file.Excuses(file.findings[host_number][0], host_number) ? 1 : 0];

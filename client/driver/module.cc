@@ -63,6 +63,12 @@ Module::Module(std::shared_ptr<const Image> image, const Device& device)
 
 Module::~Module() { ARCHD_CU(cuLibraryUnload)(handle_); }
 
+void Module::Prepare() {
+  CUdevice current = 0;
+  if (ARCHD_CU(cuCtxGetDevice)(&current) != CUDA_SUCCESS || current != device_.handle) return;
+  for (const KernelFacts& facts : image_->result.kernels) FindKernel(facts.symbol).Function();
+}
+
 Kernel& Module::FindKernel(std::string_view name) {
   const size_t index = impl::FindKernel(image_->result.kernels, name);
   const std::lock_guard lock(mutex_);

@@ -65,6 +65,9 @@ class Module {
   const Device& device() const { return device_; }
   CUlibrary handle() const { return handle_; }
 
+  // Loads every kernel into the current context, if that is on the module's device.
+  void Prepare();
+
   // Lives as long as the module. Both throw kNotFound.
   Kernel& FindKernel(std::string_view name);
   // The address and size of a __device__, __constant__ or __managed__ variable in the current

@@ -79,6 +79,14 @@ TEST_F(Access, TokensAreListedRevokedExpiredHashedAndNeverLogged) {
   EXPECT_EQ(Build({"k.cu", "-DN=2"}, {revoked, address}).output.status, 3);
 }
 
+TEST_F(Access, AFileThatGetsATokenIsClosedToOthers) {
+  Execute({"bash", "-c", R"(umask 022; "$0" token create ci --role read > client.toml)",
+           Program("bin/archctl")},
+          {"ARCHD_SERVER=" + daemon.address()});
+  EXPECT_THAT(ReadFile("client.toml"), HasSubstr("token = "));
+  EXPECT_EQ(std::filesystem::status("client.toml").permissions(), std::filesystem::perms(0600));
+}
+
 TEST_F(Access, RolesBoundWhatATokenMayDo) {
   const std::string reader = daemon.Token("reader", "read");
   const std::string builder = daemon.Token("builder", "publish");

@@ -51,6 +51,7 @@ TEST_F(Library, FindsKernelsAndVariablesByTheirNames) {
   EXPECT_NE(module.Variable("counter").address, 0);
   EXPECT_NE(module.Variable("ns::table").address, 0);
   EXPECT_THAT(ErrorOf([&] { module.Variable("count"); }), HasSubstr("no variable 'count'"));
+  module.Prepare();
   EXPECT_STREQ(module.Image().Info().origin, "compiled");
   EXPECT_EQ(module.Kernel("plain").Info().parameter_count, 2);
 }

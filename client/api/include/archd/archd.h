@@ -162,6 +162,9 @@ void archd_image_destroy(archd_image* image);
 
 /* For the device that the image was fetched for, or else the current one. */
 archd_status archd_module_load(const archd_image* image, archd_module** module);
+/* The driver puts a kernel on the device at its first use. This does it now for all of the
+ * module's, if the current context is on the module's device. */
+archd_status archd_module_prepare(archd_module* module);
 /* Both belong to the module. */
 const archd_image* archd_module_image(const archd_module* module);
 archd_status archd_module_kernel(archd_module* module, const char* name, archd_kernel** kernel);

@@ -276,6 +276,8 @@ class Module {
         archd_module_variable(module_.get(), name.c_str(), &variable.address, &variable.bytes));
     return variable;
   }
+  // Puts the kernels on the device now rather than at first use.
+  void Prepare() const { detail::Check(archd_module_prepare(module_.get())); }
   archd::Image Image() const { return archd::Image({module_, archd_module_image(module_.get())}); }
   CUlib_st* Handle() const { return archd_module_handle(module_.get()); }
 
@@ -325,7 +327,13 @@ class Client {
     const Batch batch = Start(requests, options);
     std::vector<Module> modules;
     modules.reserve(batch.size());
-    for (size_t i = 0; i < batch.size(); ++i) modules.push_back(batch.Load(i));
+    for (size_t prepared = 0; modules.size() < batch.size();
+         modules.push_back(batch.Load(modules.size()))) {
+      // Time that would be spent waiting goes to modules of one kernel, which will surely be used.
+      for (; prepared < modules.size() && !batch.Ready(modules.size()); ++prepared) {
+        if (modules[prepared].Image().Info().kernel_count == 1) modules[prepared].Prepare();
+      }
+    }
     return modules;
   }
   // With `target` set in the request, this needs no GPU.
