@@ -1,6 +1,8 @@
 #define NVJITLINK_NO_INLINE
 #include <nvJitLink.h>
 
+#include <deque>
+
 #include "common/image/cubin.h"
 #include "common/image/fatbin.h"
 #include "common/image/names.h"
@@ -17,7 +19,9 @@ class Linker {
                                                                        CStrings(arguments).data()));
   }
 
-  void Add(nvJitLinkInputType type, std::string_view bytes, const std::string& name) {
+  void Add(nvJitLinkInputType type, std::string_view content, std::string_view file_name) {
+    const std::string& bytes = kept_.emplace_back(content);
+    const std::string& name = kept_.emplace_back(file_name);
     Check(Function<nvJitLinkHandle, nvJitLinkInputType, const void*, size_t, const char*>(
         "AddData")(handle_, type, bytes.data(), bytes.size(), name.c_str()));
   }
@@ -57,6 +61,7 @@ class Linker {
   SharedLibrary library_;
   nvJitLinkHandle handle_ = nullptr;
   std::string& log_;
+  std::deque<std::string> kept_;  // The linker holds on to the pointers that it is given.
 };
 
 Strings Arguments(const Job& job, const Recipe& recipe) {
