@@ -57,7 +57,7 @@ std::string Tiles(const Status& status) {
            {"compiles", "Compiles", std::to_string(metrics.compiles)},
            {"failed", "Failed compiles", std::to_string(metrics.failures)},
            {"saved", "Time saved", Duration(metrics.saved_ms)},
-           {"queue", "Running / queued",
+           {"queue", "Jobs / queue",
             Format("{} / {}", Value(status, "running"), Value(status, "queued"))},
            {"store", "Store", FormatSize(Value(status, "store_bytes"))}}) {
     html += Format("<div><dt>{}</dt><dd id=\"{}\">{}</dd></div>", title, id, value);

@@ -137,6 +137,8 @@ Translation Nvrtc::Translate(const Job& job, const Recipe& recipe, bool assemble
   Program program(library_, job);
   const nvrtcResult result = program.Compile(Arguments(job, recipe, assemble));
   log = program.Text("ProgramLog");
+  // Building for an old GPU is no news to whoever has one.
+  if (log.starts_with("nvrtc: warning: Architectures prior to")) log.erase(0, log.find('\n') + 1);
   program.Check(result);
   if (!job.precompiled.empty()) TakePrecompiledNotice(job, log);
 

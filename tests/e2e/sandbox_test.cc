@@ -68,8 +68,9 @@ try cp /usr/bin/true tmp/true; try tmp/true)",
 }
 
 TEST_F(Confinement, TimeMemoryProcessesAndOutputAreBounded) {
-  const Daemon& daemon = Start({"--job-time", "3s", "--job-memory", "400M"});
-  EXPECT_THAT(CompileWith("sleep 60"), FailsWith(3, HasSubstr("time limit of 3 s")));
+  Start({"--job-time", "2s"});
+  EXPECT_THAT(CompileWith("sleep 60"), FailsWith(3, HasSubstr("time limit of 2 s")));
+  const Daemon& daemon = Start({"--job-memory", "400M"});
   EXPECT_THAT(CompileWith("dd if=/dev/urandom bs=600M count=1 iflag=fullblock | sleep 60"),
               FailsWith(3, HasSubstr("memory limit of 400 MiB")));
   EXPECT_THAT(CompileWith("for i in {1..40}; do sleep 60 & done; wait"),

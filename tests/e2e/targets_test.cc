@@ -54,6 +54,7 @@ TEST_F(Targets, D3WhatTheSourceNeeds) {
 TEST_F(Targets, D4D6TheDriverAndTheDeviceChooseTheToolkit) {
   EXPECT_EQ(Plan({}, FakeGpus("8.6", "12.4")), "sm_86 by 12.9");
   EXPECT_EQ(Plan({}, FakeGpus("6.1", "13.0")), "sm_61 by 12.9");
+  EXPECT_EQ(Build({"k.cu", "--arch", "6.1"}).output.err, "");
   EXPECT_EQ(Plan({"--arch", "sm_50,8.7,sm_100f,compute_75"}),
             "sm_50 by 12.9, sm_87 by 13, sm_100f by 13, compute_75 by 13");
   EXPECT_EQ(Plan({"--arch", "sm_80"}, {"ARCHD_TOOLKIT=12"}), "sm_80 by 12.9");

@@ -9,12 +9,15 @@
 namespace archd::impl::test {
 namespace {
 
+// Tests run side by side, and a compile that yielded to all the others would seem to hang.
+constexpr const char* kFullSpeed = "--job-nice=0";
+
 class SharedDaemon : public ::testing::Environment {
  public:
   Daemon& Get() {
     if (!daemon_)
       daemon_.emplace(folder_, Strings{"--toolkit", CudaPath(), "--toolkit", DepsPath("cuda-12.9"),
-                                       "--jobs", "2"});
+                                       "--jobs", "2", kFullSpeed});
     return *daemon_;
   }
   void TearDown() override {
@@ -77,8 +80,8 @@ std::string ErrorOf(const std::function<void()>& work) {
   return "no error";
 }
 
-Daemon& InWorld::StartDaemon(const Strings& flags, const Strings& environment,
-                             const Strings& wrapper) {
+Daemon& InWorld::StartDaemon(Strings flags, const Strings& environment, const Strings& wrapper) {
+  flags.emplace_back(kFullSpeed);
   Daemon& daemon = daemons_.emplace_back(Path(Format("daemon-{}", daemons_.size())), flags,
                                          environment, wrapper);
   daemon.Use();

@@ -51,7 +51,7 @@ std::string ErrorOf(const std::function<void()>& work);
 class InWorld : public ::testing::Test, public World {
  protected:
   // A daemon of the test's own, already in use.
-  Daemon& StartDaemon(const Strings& flags = {}, const Strings& environment = {},
+  Daemon& StartDaemon(Strings flags = {}, const Strings& environment = {},
                       const Strings& wrapper = {});
   // A toolkit of the real NVRTC and headers, whose ptxas runs the shell `script` and then the real
   // one.
