@@ -30,7 +30,7 @@ constexpr uint64_t kReadFile = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS
 constexpr std::string_view kDeniedCalls =
     // The network, and other processes.
     "socket socketpair connect bind ptrace process_vm_readv process_vm_writev process_madvise kcmp "
-    "kill tkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open pidfd_getfd pidfd_send_signal "
+    "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open pidfd_getfd pidfd_send_signal "
     "setpriority sched_setscheduler sched_setparam sched_setattr ioprio_set "
     "shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl mq_open "
     "mq_unlink "
