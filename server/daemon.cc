@@ -26,12 +26,6 @@ StoreFolder OpenStore(const std::string& chosen) {
   throw Error(first_error->code(), first_error->what());
 }
 
-uint64_t ResidentBytes() {
-  const std::string text = TryReadFile("/proc/self/statm").value_or("");
-  const auto fields = Split(text, " ");
-  return fields.size() < 2 ? 0 : ParseNumber(fields[1]).value_or(0) * getpagesize();
-}
-
 }  // namespace
 
 ScratchFolder::ScratchFolder(const StoreFolder& store) {
@@ -110,7 +104,8 @@ Status Daemon::GetStatus(const std::function<void()>& tick) {
       {"precompiling", false, "Precompiled headers being made or waiting.", headers_.pending()},
       {"precompiled_bytes", false, "Size of the precompiled headers.", headers_.bytes()},
       {"toolkits", false, "Usable toolkits.", usable},
-      {"resident_bytes", false, "Memory of the daemon, without its workers.", ResidentBytes()},
+      {"resident_bytes", false, "Memory of the daemon, without its workers.",
+       ResidentBytes("self").value_or(0)},
       {"uptime_seconds", false, "Time since the start.", MillisSince(started_) / 1000},
   };
   for (const Figure& figure : status.figures)

@@ -1,6 +1,5 @@
 #include "client/agent/agent.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -41,8 +40,7 @@ class Agent {
     // Without its socket nobody can reach the agent again.
     while (clients_ > 0 ||
            (Clock::now() < last_use_.load() + kIdleTime && access(path.c_str(), F_OK) == 0)) {
-      pollfd waiting{listener.get(), POLLIN, 0};
-      if (poll(&waiting, 1, 1000) <= 0) continue;
+      if (!IsReadable(listener, Clock::now() + Seconds(1))) continue;
       if (Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); client)
         ServeInBackground(std::move(client));
     }

@@ -54,13 +54,14 @@ Runs Overall(const Examination& examination, size_t host) {
 
 std::string DescribeFinding(const Finding& finding, const FileReport& file, const Host& host,
                             bool all) {
-  constexpr std::array<const char*, 4> kVerbs = {"runs natively", "runs after a JIT compile",
-                                                 "may not run", "fails"};
-  const std::string verb = kVerbs.at(static_cast<size_t>(finding.runs));
+  constexpr std::array<const char*, 4> kSingular = {"runs natively", "runs after a JIT compile",
+                                                    "may not run", "fails"};
+  constexpr std::array<const char*, 4> kPlural = {"run natively", "run after a JIT compile",
+                                                  "may not run", "fail"};
   std::string text = Format(
       "    {} {}: {}.\n",
       file.fatbins == 1 ? "Its fatbin" : Format("{} of {} fatbins", finding.fatbins, file.fatbins),
-      finding.fatbins == 1 ? verb : ReplaceAll(ReplaceAll(verb, "runs", "run"), "fails", "fail"),
+      (finding.fatbins == 1 ? kSingular : kPlural).at(static_cast<size_t>(finding.runs)),
       Reason(finding, host));
   const Strings names = KernelNames(finding);
   const size_t shown = all ? names.size() : std::min(names.size(), kShownKernels);

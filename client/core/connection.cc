@@ -1,7 +1,5 @@
 #include "client/core/connection.h"
 
-#include <poll.h>
-
 #include <csignal>
 
 #include "client/core/relay.h"
@@ -36,10 +34,9 @@ bool Stop(const std::string& path) {
 std::string Connection::Receive(const Fd& socket, const Patience& patience) const {
   constexpr Millis kCancelCheck(50);
   const Deadline limit = std::min(patience.deadline, Clock::now() + patience.silence);
-  for (pollfd waiting{socket.get(), POLLIN, 0};;) {
+  do {
     if (cancelled_ || Clock::now() >= limit) Fail(Code::kDeadline, "no answer in time");
-    if (poll(&waiting, 1, MillisUntil(std::min(limit, Clock::now() + kCancelCheck))) > 0) break;
-  }
+  } while (!IsReadable(socket, std::min(limit, Clock::now() + kCancelCheck)));
   auto frame = ReceiveFrame(socket, std::min(patience.deadline, Clock::now() + Seconds(60)));
   if (!frame)
     Fail(Code::kUnavailable, "cannot reach {}: archd's agent process ended", endpoint_.Describe());

@@ -123,8 +123,8 @@ CUresult Kernel::Prepare(const LaunchShape& shape) {
   if (shape.shared_bytes == 0 && !large_cluster) return CUDA_SUCCESS;
   CUdevice device = module_.device().handle;
   ARCHD_CU(cuCtxGetDevice)(&device);
-  if (large_cluster) ARCHD_CU(cuKernelSetAttribute)
-  (CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1, handle_, device);
+  constexpr auto kLargeClusters = CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+  if (large_cluster) ARCHD_CU(cuKernelSetAttribute)(kLargeClusters, 1, handle_, device);
   std::atomic<uint32_t>& granted = shared_bytes_.at(device);
   if (shape.shared_bytes <= granted) return CUDA_SUCCESS;
   const std::lock_guard lock(mutex_);

@@ -1,7 +1,6 @@
 #include "common/base/process.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -10,6 +9,8 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+
+#include "common/base/socket.h"
 
 namespace archd::impl {
 namespace {
@@ -91,8 +92,7 @@ Finished Run(Command command, Deadline deadline, size_t most_output) {
       Wait(child);
       Fail(Code::kDeadline, "{} did not finish in time", command.arguments[0]);
     }
-    pollfd waiting{reader.get(), POLLIN, 0};
-    if (poll(&waiting, 1, MillisUntil(deadline)) <= 0) continue;
+    if (!IsReadable(reader, deadline)) continue;
     const ssize_t count = read(reader.get(), buffer.data(), buffer.size());
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) break;

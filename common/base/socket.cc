@@ -91,9 +91,9 @@ std::pair<Fd, Fd> SocketPair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
-bool IsReadable(const Fd& descriptor) {
+bool IsReadable(const Fd& descriptor, Deadline deadline) {
   pollfd waiting{descriptor.get(), POLLIN, 0};
-  return poll(&waiting, 1, 0) > 0;
+  return poll(&waiting, 1, MillisUntil(deadline)) > 0;
 }
 
 pid_t PeerProcess(const Fd& socket) {

@@ -13,8 +13,8 @@ Fd ConnectSocket(const std::string& path);
 // Replaces whatever socket file is at `path`. Throws kInternal.
 Fd ListenSocket(const std::string& path);
 std::pair<Fd, Fd> SocketPair();
-// Whether there is data, or the peer is gone. Does not wait.
-bool IsReadable(const Fd& descriptor);
+// Whether there is data, or the peer is gone. Waits for that until `deadline`, or a signal.
+bool IsReadable(const Fd& descriptor, Deadline deadline = {});
 // The process that listens at the other end.
 pid_t PeerProcess(const Fd& socket);
 

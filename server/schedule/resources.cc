@@ -1,6 +1,7 @@
 #include "server/schedule/resources.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -70,6 +71,13 @@ unsigned AvailableCores(const std::string& root) {
     if (quota && period.value_or(0) != 0) cores = std::min(cores, (*quota + *period - 1) / *period);
   }
   return static_cast<unsigned>(std::max<uint64_t>(cores, 1));
+}
+
+std::optional<uint64_t> ResidentBytes(std::string_view process) {
+  const std::string text = TryReadFile(Format("/proc/{}/statm", process)).value_or("");
+  const auto fields = Split(text, " ");
+  if (fields.size() < 2) return std::nullopt;
+  return ParseNumber(fields[1]).value_or(0) * getpagesize();
 }
 
 }  // namespace archd::impl

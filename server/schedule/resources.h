@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace archd::impl {
@@ -12,5 +13,8 @@ uint64_t AvailableMemory(const std::string& root = "");
 
 // The cores that this process may use, by affinity and by cgroup quota.
 unsigned AvailableCores(const std::string& root = "");
+
+// Of the process that /proc lists as `process`; empty if there is none.
+std::optional<uint64_t> ResidentBytes(std::string_view process);
 
 }  // namespace archd::impl

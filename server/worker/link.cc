@@ -83,7 +83,7 @@ std::string LinkInputs(const ToolkitLayout& layout, const Job& job, const Recipe
                        bool with_runtime, std::string& log) {
   Linker linker(layout.nvjitlink, Arguments(job, recipe), log);
   for (const std::string& input : job.inputs) {
-    const std::string name(NameOf(input));
+    const std::string_view name = NameOf(input);
     const std::string image = ReadFile(input);
     const FatbinEntry entry = OnlyEntry(image);
     if (entry.kind == FatbinEntry::Kind::kCubin) {

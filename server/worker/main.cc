@@ -44,6 +44,12 @@ std::map<pid_t, Usage> TakeCensus() {
   return groups;
 }
 
+// What a spare child does until it is handed a job's socket. Invalid if none comes.
+Fd AwaitJob(const Fd& fork_server) {
+  Prefault([&] { return IsReadable(fork_server); });
+  return IsReadable(fork_server, Clock::now() + kSpareLife) ? ReceiveDescriptor(fork_server) : Fd();
+}
+
 class ForkServer {
  public:
   ForkServer(const Fd& control, const Workshop& workshop) : control_(control), workshop_(workshop) {
@@ -110,11 +116,7 @@ class ForkServer {
     close_range(3, socket.get() - 1, 0);
     close_range(socket.get() + 1, ~0U, 0);
     try {
-      if (spare) Prefault([&] { return IsReadable(socket); });
-      if (pollfd waiting{socket.get(), POLLIN, 0};
-          spare && poll(&waiting, 1, kSpareLife.count()) == 0)
-        _exit(0);
-      const Fd data = spare ? ReceiveDescriptor(socket) : Fd(socket.get());
+      const Fd data = spare ? AwaitJob(socket) : Fd(socket.get());
       if (const auto job = data ? ReceiveFrame(data) : std::nullopt)
         SendFrame(data, Encode(Execute(workshop_, Decode<Job>(*job))));
     } catch (const std::exception&) {

@@ -9,6 +9,8 @@ using Samples = std::vector<double>;
 double Median(Samples samples);
 double Percentile(Samples samples, double fraction);
 double MillisOf(const std::function<void()>& work);
+// The median of each, taken in turns.
+std::vector<double> Race(uint64_t rounds, const std::vector<std::function<double()>>& runners);
 // Throws if the program fails.
 Output MustRun(const Strings& arguments, const Strings& environment = {});
 

@@ -7,9 +7,7 @@ namespace archd::impl::test {
 namespace {
 
 double MedianOf(const std::function<void()>& work) {
-  Samples samples(Scale("BENCH_ROUNDS", 5));
-  for (double& sample : samples) sample = MillisOf(work);
-  return Median(samples);
+  return Race(Scale("BENCH_ROUNDS", 5), {[&] { return MillisOf(work); }})[0];
 }
 
 }  // namespace

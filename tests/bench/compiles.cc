@@ -8,13 +8,10 @@
 namespace archd::impl::test {
 namespace {
 
-std::string KernelPath(const std::string& name) {
-  return SourcePath(Format("tests/bench/kernels/{}.cu", name));
-}
-
-uint64_t ResidentBytes(pid_t process) {
-  const std::string text = ReadFile(Format("/proc/{}/statm", process));
-  return *ParseNumber(Split(text, " ")[1]) * 4096;
+std::string Memory(pid_t process) {
+  const std::optional<uint64_t> bytes = ResidentBytes(std::to_string(process));
+  if (!bytes) Fail(Code::kInternal, "process {} has ended", process);
+  return FormatSize(*bytes);
 }
 
 }  // namespace
@@ -73,24 +70,23 @@ void BenchCompiles() {
 
   Heading("The sandbox, and memory", {"", "With", "Without"});
   for (const char* compiler : {"nvrtc", "nvcc"}) {
-    std::array<Samples, 2> samples;
-    for (uint64_t round = 0; round < 16 * rounds; ++round) {
-      const Daemon& chosen = round % 2 == 0 ? daemon : unconfined;
+    int salt = 0;
+    const auto time = [&](const Daemon& chosen) {
       chosen.Settle();
-      samples[round % 2].push_back(MillisOf([&] {
+      return MillisOf([&] {
         MustRun({Program("bin/archctl"), "build", KernelPath("saxpy"), "--arch", "sm_90",
-                 "--compiler", compiler, Format("-DSALT={}", round)},
+                 "--compiler", compiler, Format("-DSALT={}", salt++)},
                 {"ARCHD_SERVER=" + chosen.address()});
-      }));
-    }
-    Row({Format("saxpy by {}, ms", compiler), Number(Median(samples[0])),
-         Number(Median(samples[1]))});
+      });
+    };
+    const auto ms =
+        Race(8 * rounds, {[&] { return time(daemon); }, [&] { return time(unconfined); }});
+    Row({Format("saxpy by {}, ms", compiler), Number(ms[0]), Number(ms[1])});
   }
-  Row({"idle daemon afterwards", FormatSize(ResidentBytes(daemon.pid())), ""});
+  Row({"idle daemon afterwards", Memory(daemon.pid()), ""});
   const pid_t fork_server = ChildrenOf(daemon.pid()).at(0);
-  Row({"its fork server", FormatSize(ResidentBytes(fork_server)), ""});
-  for (const pid_t spare : ChildrenOf(fork_server))
-    Row({"the spare worker", FormatSize(ResidentBytes(spare)), ""});
+  Row({"its fork server", Memory(fork_server), ""});
+  for (const pid_t spare : ChildrenOf(fork_server)) Row({"the spare worker", Memory(spare), ""});
 }
 
 void BenchParallel() {
@@ -120,13 +116,12 @@ void BenchParallel() {
       });
     };
     time(1, true);
-    std::array<Samples, 4> samples;
-    for (uint64_t round = 0; round < 4 * Scale("BENCH_ROUNDS", 5); ++round) {
-      samples[round % 4].push_back(time(round % 2 == 0 ? 1 : cores, round % 4 < 2));
-    }
-    const double share = Median(samples[0]) / Median(samples[1]);
-    Row({name, Number(Median(samples[0])), Number(Median(samples[1])), Times(share * cores),
-         Number(share), Number(Median(samples[2]) / Median(samples[3]))});
+    const auto ms = Race(Scale("BENCH_ROUNDS", 5),
+                         {[&] { return time(1, true); }, [&] { return time(cores, true); },
+                          [&] { return time(1, false); }, [&] { return time(cores, false); }});
+    const double share = ms[0] / ms[1];
+    Row({name, Number(ms[0]), Number(ms[1]), Times(share * cores), Number(share),
+         Number(ms[2] / ms[3])});
   }
 }
 

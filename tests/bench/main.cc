@@ -18,6 +18,15 @@ double MillisOf(const std::function<void()>& work) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
+std::vector<double> Race(uint64_t rounds, const std::vector<std::function<double()>>& runners) {
+  std::vector<Samples> samples(runners.size());
+  for (uint64_t i = 0; i < rounds * runners.size(); ++i)
+    samples[i % runners.size()].push_back(runners[i % runners.size()]());
+  std::vector<double> medians(samples.size());
+  std::transform(samples.begin(), samples.end(), medians.begin(), Median);
+  return medians;
+}
+
 Output MustRun(const Strings& arguments, const Strings& environment) {
   Output output = Execute(arguments, environment);
   if (output.status != 0) Fail(Code::kInternal, "{} failed: {}", arguments[0], output.err);

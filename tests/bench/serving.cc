@@ -97,8 +97,7 @@ void BenchServing() {
   const World world;
   Daemon daemon(world.Path("daemon"), {"--precompiled-size", "0"});
   daemon.Use();
-  const std::string source = SourcePath("tests/bench/kernels/cub_sort.cu");
-  const std::string text = ReadFile(source);
+  const std::string text = ReadFile(KernelPath("cub_sort"));
   const Outcome real = Wire({daemon.address()}).Resolve(text, Wire::Compile(text));
   const Process bare({Program("libexec/archd-bench"), "bare", world.Path("bare"),
                       world.Write("reply", Encode(ResolveReply{1, {real}}))});

@@ -24,7 +24,7 @@ struct Set {
 // Files of their own, which costs archd more than one file with a hundred -D would.
 Set MakeSet(const World& world, const std::string& name, const std::string& kernel) {
   Set set{kernel};
-  const std::string text = ReadFile(SourcePath(Format("tests/bench/kernels/{}.cu", name)));
+  const std::string text = ReadFile(KernelPath(name));
   std::deque<Process> running;
   for (int i = 0; i < kKernels; ++i) {
     const std::string source = world.Write(Format("{}/{}.cu", name, i),
@@ -45,16 +45,6 @@ double Start(const std::string& how, const Set& set, std::string_view ending,
   Strings command = {Program("libexec/archd-peer"), "start", how, set.kernel, CudaPath()};
   Append(command, set.With(ending));
   return std::stod(MustRun(command, environment).out);
-}
-
-// The median of each, taken in turns.
-std::vector<double> Race(uint64_t rounds, const std::vector<std::function<double()>>& runners) {
-  std::vector<Samples> samples(runners.size());
-  for (uint64_t i = 0; i < rounds * runners.size(); ++i)
-    samples[i % runners.size()].push_back(runners[i % runners.size()]());
-  std::vector<double> medians(samples.size());
-  std::transform(samples.begin(), samples.end(), medians.begin(), Median);
-  return medians;
 }
 
 }  // namespace

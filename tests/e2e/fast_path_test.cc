@@ -46,8 +46,7 @@ INSTANTIATE_TEST_SUITE_P(, SameCode,
                          [](const auto& info) { return std::get<0>(info.param); });
 
 TEST_P(SameCode, AsPlainNvrtc) {
-  const std::string source =
-      SourcePath(Format("tests/bench/kernels/{}.cu", std::get<0>(GetParam())));
+  const std::string source = KernelPath(std::get<0>(GetParam()));
   const std::string option = std::get<1>(GetParam());
   const std::string cutlass = "-I" + DepsPath("cutlass/include");
   Process plain({Program("libexec/archd-peer"), "nvrtc", CudaPath(), source, "plain.cubin",

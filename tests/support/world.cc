@@ -50,6 +50,9 @@ std::string Program(std::string_view name) { return JoinPath(InstallPrefix(), na
 std::string SourcePath(std::string_view path) {
   return JoinPath(Setting("TEST_SOURCE", ARCHD_SOURCE), path);
 }
+std::string KernelPath(std::string_view name) {
+  return SourcePath(Format("tests/bench/kernels/{}.cu", name));
+}
 std::string DepsPath(std::string_view path) {
   return JoinPath(Setting("TEST_DEPS", ARCHD_DEPS), path);
 }

@@ -13,6 +13,7 @@ using Json = nlohmann::json;
 
 std::string Program(std::string_view name);  // "bin/archd", in the build tree.
 std::string SourcePath(std::string_view path);
+std::string KernelPath(std::string_view name);  // "saxpy", among the benchmark's.
 std::string DepsPath(std::string_view path);
 std::string CudaPath(std::string_view path = "");
 // A number from the environment, with which the long runs scale a test up.
