@@ -147,4 +147,9 @@ Fd ReceiveDescriptor(const Fd& socket) {
   return Fd(fd);
 }
 
+Fd ReceiveLastDescriptor(const Fd& socket, Deadline deadline) {
+  if (!IsReadable(socket, deadline)) shutdown(socket.get(), SHUT_RD);
+  return ReceiveDescriptor(socket);
+}
+
 }  // namespace archd::impl

@@ -26,5 +26,7 @@ std::optional<std::string> ReceiveFrame(const Fd& socket, Deadline deadline = kN
 bool SendDescriptor(const Fd& socket, const Fd& descriptor);
 // Invalid if the peer is gone.
 Fd ReceiveDescriptor(const Fd& socket);
+// Also invalid at `deadline`. The peer's sends fail from then on, so that none is lost.
+Fd ReceiveLastDescriptor(const Fd& socket, Deadline deadline);
 
 }  // namespace archd::impl

@@ -47,7 +47,7 @@ std::map<pid_t, Usage> TakeCensus() {
 // What a spare child does until it is handed a job's socket. Invalid if none comes.
 Fd AwaitJob(const Fd& fork_server) {
   Prefault([&] { return IsReadable(fork_server); });
-  return IsReadable(fork_server, Clock::now() + kSpareLife) ? ReceiveDescriptor(fork_server) : Fd();
+  return ReceiveLastDescriptor(fork_server, Clock::now() + kSpareLife);
 }
 
 class ForkServer {
