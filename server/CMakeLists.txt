@@ -1,17 +1,10 @@
 set(private_libraries "${PROJECT_BINARY_DIR}/lib/archd")
 
-add_library(archd-trace SHARED worker/tracer.cc)
-target_include_directories(archd-trace PRIVATE "${PROJECT_SOURCE_DIR}")
-# It is loaded into compilers, which have no sanitizer's runtime.
-target_compile_options(archd-trace PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(archd-trace PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc)
-set_target_properties(archd-trace PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${private_libraries}")
-
 file(REAL_PATH "${ARCHD_NVFATBIN}" nvfatbin)
 configure_file("${nvfatbin}" "${private_libraries}/libnvfatbin.so" COPYONLY)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.cc)
-list(FILTER worker_sources EXCLUDE REGEX "/(main|tracer)\\.cc$")
+list(FILTER worker_sources EXCLUDE REGEX "/main\\.cc$")
 add_library(archd_worker STATIC ${worker_sources})
 target_link_libraries(archd_worker PUBLIC archd_common archd_dep_seccomp PRIVATE archd_dep_cuda_headers)
 
@@ -36,5 +29,4 @@ archd_self_contained(archd_daemon)
 
 install(TARGETS archd_daemon DESTINATION bin)
 install(TARGETS archd-worker DESTINATION libexec)
-install(TARGETS archd-trace DESTINATION lib/archd)
 install(FILES "${private_libraries}/libnvfatbin.so" DESTINATION lib/archd)

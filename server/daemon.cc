@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/locations.h"
-#include "server/schedule/resources.h"
+#include "common/base/resources.h"
 #include "server/worker/sandbox.h"
 
 namespace archd::impl {
@@ -92,6 +92,9 @@ Status Daemon::GetStatus(const std::function<void()>& tick) {
       {"failures", true, "Compiles that failed.", sums.failures},
       {"compile_ms", true, "Milliseconds spent on compiles.", sums.compile_ms},
       {"saved_ms", true, "Milliseconds of compiling that hits spared.", sums.saved_ms},
+      {"packages_served", true, "Results of archd-nvcc sent to runners.", sums.packages_served},
+      {"packages_published", true, "Results of archd-nvcc taken from runners.",
+       sums.packages_published},
       {"requests", true, "Calls.", sums.requests},
       {"refusals", true, "Calls that ended in an error.", sums.refusals},
       {"evictions", true, "Entries evicted from the store.", store_.evictions()},

@@ -1,7 +1,7 @@
 // The parts of the daemon, put together. It knows nothing of gRPC or HTTP.
 #pragma once
 
-#include "server/resolve/resolver.h"
+#include "server/resolve/exchange.h"
 #include "server/settings.h"
 #include "server/store/crash_guard.h"
 
@@ -39,6 +39,7 @@ class Daemon {
   Store& store() { return store_; }
   Toolkits& toolkits() { return toolkits_; }
   Resolver& resolver() { return resolver_; }
+  Exchange& exchange() { return exchange_; }
 
  private:
   const std::string sandbox_problem_;
@@ -56,6 +57,7 @@ class Daemon {
   PrecompiledHeaders headers_;
   std::unique_ptr<Scheduler> scheduler_;  // Its jobs use the resolver, so it is ended by hand.
   Resolver resolver_;
+  Exchange exchange_{store_, metrics_};
 };
 
 }  // namespace archd::impl

@@ -4,8 +4,8 @@
 
 #include "common/base/files.h"
 #include "common/base/locations.h"
+#include "common/base/resources.h"
 #include "common/base/toml.h"
-#include "server/schedule/resources.h"
 
 namespace archd::impl {
 namespace {

@@ -70,6 +70,9 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
   config.offline = ParseSwitch("offline", take("offline"));
   const std::string folder = take("cache_dir");
   config.cache_folder = folder.empty() ? UserCacheFolder() + "/local" : AbsolutePath(folder);
+  config.base_folder = take("base_dir");
+  if (!config.base_folder.empty() && !config.base_folder.starts_with('/'))
+    Fail(Code::kInvalid, "the setting 'base_dir' is '{}'; it must be absolute", config.base_folder);
   if (const std::string size = take("cache_size"); !size.empty())
     config.cache_bytes = ParseSize(size);
   if (const std::string time = take("timeout"); !time.empty())

@@ -28,6 +28,7 @@ struct Config {
   std::vector<Endpoint> endpoints;  // The daemon; then the private one, if that is the fallback.
   std::string toolkit;
   std::string cache_folder;
+  std::string base_folder;  // The launcher writes paths under it as relative.
   uint64_t cache_bytes = 2ULL << 30;
   bool offline = false;
   Millis timeout = std::chrono::minutes(60);  // For a whole batch.

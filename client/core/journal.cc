@@ -22,10 +22,8 @@ JournalEntry JournalEntry::For(const Input& input) {
   return entry;
 }
 
-size_t AppendJournal(const std::string& cache_folder, const JournalPage& page) {
-  if (cache_folder.empty() || page.entries.empty()) return 0;
-  const std::string path = cache_folder + "/journal";
-  const std::string record = SealRecord({}, 0, Encode(page), Packing::kZstd);
+size_t AppendPage(const std::string& path, std::string_view page) {
+  const std::string record = SealRecord({}, 0, page, Packing::kZstd);
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   if (!WriteAll(file.get(), Format("{}{}\n", kMark, record.size()) + record)) return 0;
   if (lseek(file.get(), 0, SEEK_CUR) > kTurnoverBytes)
@@ -33,20 +31,31 @@ size_t AppendJournal(const std::string& cache_folder, const JournalPage& page) {
   return record.size();
 }
 
-std::vector<JournalPage> ReadJournal(const std::string& cache_folder) {
-  std::vector<JournalPage> pages;
-  for (const char* name : {"/journal.old", "/journal"}) {
-    const std::string bytes = TryReadFile(cache_folder + name).value_or("");
+Strings ReadPages(const std::string& path) {
+  Strings pages;
+  for (const char* suffix : {".old", ""}) {
+    const std::string bytes = TryReadFile(path + suffix).value_or("");
     std::string_view rest = bytes;
     // Searching for each mark passes over a page that a crash cut short.
     for (size_t at = 0; (at = rest.find(kMark)) != std::string_view::npos;) {
       rest.remove_prefix(at + kMark.size());
       const uint64_t size = ParseNumber(ConsumeWhile(rest, IsDigit)).value_or(0);
-      if (Consume(rest, "\n") && Record::Open(rest.substr(0, size))) {
-        pages.push_back(Decode<JournalPage>(BodyOf(rest.substr(0, size))));
-      }
+      if (Consume(rest, "\n") && Record::Open(rest.substr(0, size)))
+        pages.push_back(BodyOf(rest.substr(0, size)));
     }
   }
+  return pages;
+}
+
+size_t AppendJournal(const std::string& cache_folder, const JournalPage& page) {
+  if (cache_folder.empty() || page.entries.empty()) return 0;
+  return AppendPage(cache_folder + "/journal", Encode(page));
+}
+
+std::vector<JournalPage> ReadJournal(const std::string& cache_folder) {
+  std::vector<JournalPage> pages;
+  for (const std::string& page : ReadPages(cache_folder + "/journal"))
+    pages.push_back(Decode<JournalPage>(page));
   return pages;
 }
 

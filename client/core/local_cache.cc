@@ -32,7 +32,7 @@ struct CachedFile {
 std::vector<CachedFile> ListFiles(const std::string& folder) {
   std::vector<CachedFile> files;
   for (const std::string& name : ListFolder(folder)) {
-    if (name == "epoch" || name == "size") continue;
+    if (name == "epoch" || name == "size" || name == "counts") continue;
     const std::string path = JoinPath(folder, name);
     if (const auto stamp = FileStamp::Of(path)) files.push_back({path, *stamp});
   }
@@ -78,11 +78,17 @@ LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
 }
 
 std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
+  const std::optional<Body> body = GetBody(key);
+  if (!body) return std::nullopt;
+  return Entry{Decode<Result>(body->bytes), body->outdated};
+}
+
+std::optional<LocalCache::Body> LocalCache::GetBody(const Digest& key) const {
   if (folder_.empty()) return std::nullopt;
   const Fd file(openat(handle_.get(), Hex(key.bytes()).c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
-  const std::string bytes = ReadAll(file, status.st_size).value_or("");
+  std::string bytes = ReadAll(file, status.st_size).value_or("");
   const auto record = Record::Open(bytes, key);
   if (!record) {
     // Set aside, where `archctl cache` counts it until eviction takes it.
@@ -92,8 +98,8 @@ std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
     return std::nullopt;
   }
   if (status.st_mtime + kTouchSeconds < UnixSeconds()) futimens(file.get(), nullptr);
-  std::string buffer;
-  return Entry{Decode<Result>(record->Body(buffer)), epoch_ != 0 && record->stamp() != epoch_};
+  const bool outdated = epoch_ != 0 && record->stamp() != epoch_ && record->stamp() != kOwnEpoch;
+  return Body{record->TakeBody(std::move(bytes)), outdated};
 }
 
 void LocalCache::Put(const Digest& key, uint64_t epoch, std::string_view body) {

@@ -3,6 +3,7 @@
 //   CACHE_DIR/ID/KEY       a record, in a file named by its request key
 //   CACHE_DIR/ID/epoch     the newest epoch seen from that daemon
 //   CACHE_DIR/ID/size      about how many bytes the folder holds
+//   CACHE_DIR/ID/counts    what the launcher has done (launcher/tally.h)
 //   CACHE_DIR/ID/memo-*    file digests (disk.h)
 //   CACHE_DIR/ID/journal*  recent misses (journal.h)
 #pragma once
@@ -27,7 +28,13 @@ class LocalCache {
     bool outdated = false;  // The daemon's toolkits have changed since, or it was purged.
   };
   std::optional<Entry> Get(const Digest& key) const;
-  // `body` is an encoded Result.
+  struct Body {
+    std::string bytes;
+    bool outdated = false;
+  };
+  std::optional<Body> GetBody(const Digest& key) const;
+  // For what was compiled on this host, which no daemon can outdate.
+  static constexpr uint64_t kOwnEpoch = 2;  // A daemon's are odd.
   void Put(const Digest& key, uint64_t epoch, std::string_view body);
   void NoteEpoch(uint64_t epoch);
 

@@ -16,6 +16,8 @@ inline constexpr size_t kOptionBytes = 64 << 10;
 inline constexpr size_t kBatch = 10'000;  // Actions in a call; clients split larger batches.
 inline constexpr uint64_t kImageBytes = 512ULL << 20;
 inline constexpr size_t kLogBytes = 16 << 20;
+inline constexpr size_t kLinks = 256;  // Of a published package.
+inline constexpr size_t kNoteBytes = 1 << 20;
 inline constexpr int kRequestBytes = 160 << 20;  // One message to the daemon.
 
 }  // namespace archd::impl::limits

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/action.h"
+#include "common/model/published.h"
 
 namespace archd::impl {
 
@@ -62,6 +63,41 @@ struct PutBlobsRequest {
   std::vector<Blob> blobs;
 
   static auto Fields(auto& m) { return std::tie(m.blobs); }
+};
+
+struct LookupReply {
+  uint64_t epoch = 0;
+  bool may_publish = false;
+  std::vector<Pointer> pointers;
+  std::string piece;
+
+  static auto Fields(auto& m) { return std::tie(m.epoch, m.may_publish, m.pointers, m.piece); }
+};
+
+struct LookupRequest {
+  static constexpr const char* kMethod = "/archd.v1.Cache/Lookup";
+  using Reply = LookupReply;
+
+  Digest list;
+  Digest package;
+  bool notes_only = false;
+
+  static auto Fields(auto& m) { return std::tie(m.list, m.package, m.notes_only); }
+};
+
+struct PublishRequest {
+  static constexpr const char* kMethod = "/archd.v1.Cache/Publish";
+  using Reply = Empty;
+
+  Digest package;
+  std::string record;
+  std::vector<Link> links;
+  std::string source;
+  CudaVersion toolkit;
+
+  static auto Fields(auto& m) {
+    return std::tie(m.package, m.record, m.links, m.source, m.toolkit);
+  }
 };
 
 struct ToolkitInfo {

@@ -1,11 +1,8 @@
 #include "common/model/record.h"
 
 #include <xxhash.h>
-#include <zstd.h>
 
-#include <memory>
-
-#include "common/base/error.h"
+#include "common/base/compress.h"
 
 namespace archd::impl {
 namespace {
@@ -20,8 +17,6 @@ struct Header {
 };
 static_assert(sizeof(Header) == 56);
 
-constexpr uint64_t kMostBodyBytes = 1ULL << 30;
-
 uint64_t Checksum(std::string_view record, Packing packing) {
   record.remove_prefix(offsetof(Header, key));
   return XXH3_64bits_withSeed(record.data(), record.size(), static_cast<uint64_t>(packing));
@@ -32,11 +27,7 @@ uint64_t Checksum(std::string_view record, Packing packing) {
 std::string SealRecord(const Digest& key, uint64_t stamp, std::string_view body, Packing packing) {
   std::string record(sizeof(Header), '\0');
   if (packing == Packing::kZstd) {
-    const size_t bound = ZSTD_compressBound(body.size());
-    record.resize(sizeof(Header) + bound);
-    const size_t size = ZSTD_compress(&record[sizeof(Header)], bound, body.data(), body.size(), 3);
-    if (ZSTD_isError(size) != 0) Fail(Code::kInternal, "zstd: {}", ZSTD_getErrorName(size));
-    record.resize(sizeof(Header) + size);
+    record += Compress(body, 3);
   } else {
     record += body;
   }
@@ -71,13 +62,13 @@ std::optional<Record> Record::Open(std::string_view bytes, const Digest& key) {
 
 std::string_view Record::Body(std::string& buffer) const {
   if (packing_ == Packing::kPlain) return body_;
-  const uint64_t size = ZSTD_getFrameContentSize(body_.data(), body_.size());
-  if (size > kMostBodyBytes) Fail(Code::kInvalid, "a record states no size that it could have");
-  buffer.resize(size);
-  if (ZSTD_decompress(buffer.data(), size, body_.data(), body_.size()) != size) {
-    Fail(Code::kInvalid, "a record does not unpack");
-  }
+  buffer = Decompress(body_);
   return buffer;
+}
+
+std::string Record::TakeBody(std::string&& bytes) const {
+  if (packing_ == Packing::kZstd) return Decompress(body_);
+  return std::move(bytes.erase(0, sizeof(Header)));
 }
 
 uint64_t StampOf(std::string_view record) {

@@ -29,6 +29,8 @@ class Record {
   uint64_t stamp() const { return stamp_; }
   // A view of the record's bytes, or of `buffer` if they had to be unpacked. Throws kInvalid.
   std::string_view Body(std::string& buffer) const;
+  // The same, given the string that was opened, whose memory it reuses.
+  std::string TakeBody(std::string&& bytes) const;
 
  private:
   Digest key_;

@@ -23,6 +23,13 @@ void CheckName(std::string_view what, std::string_view name) {
 
 }  // namespace
 
+void Caller::RequireRoom(uint64_t bytes) const {
+  if (space.most_bytes != 0 && bytes > space.most_bytes) {
+    Fail(Code::kLimit, "a file takes {}, more than the quota of {} of the namespace '{}'",
+         FormatSize(bytes), FormatSize(space.most_bytes), space.name);
+  }
+}
+
 void Caller::Require(Role needed, std::string_view action) const {
   if (role >= needed) return;
   Fail(Code::kDenied, "{} needs the role '{}', and '{}' has the role '{}'", action,

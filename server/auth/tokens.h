@@ -17,6 +17,8 @@ struct Caller {
 
   // Throws kDenied.
   void Require(Role needed, std::string_view action) const;
+  // Throws kLimit if one record of this size would exceed the quota.
+  void RequireRoom(uint64_t bytes) const;
   bool Sees(std::string_view other_space) const {
     return other_space == space.name || (role == Role::kAdmin && space.name == kDefaultNamespace);
   }

@@ -9,7 +9,7 @@
 
 #include "common/base/files.h"
 #include "common/model/limits.h"
-#include "server/worker/tracer.h"
+#include "common/trace/tracer.h"
 
 namespace archd::impl {
 namespace {

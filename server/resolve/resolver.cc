@@ -265,10 +265,7 @@ void Resolver::PutBlobs(const Caller& caller, const PutBlobsRequest& request) {
            Hex(blob.digest.bytes()));
     }
     const std::string record = SealRecord(blob.digest, 0, blob.content, Packing::kZstd);
-    if (const uint64_t quota = caller.space.most_bytes; quota != 0 && record.size() > quota) {
-      Fail(Code::kLimit, "a file takes {}, more than the quota of {} of the namespace '{}'",
-           FormatSize(record.size()), FormatSize(quota), caller.space.name);
-    }
+    caller.RequireRoom(record.size());
     parts_.store.Put({caller.space.name, Shelf::kBlobs, blob.digest}, record,
                      {.token = caller.name});
   }
@@ -288,7 +285,8 @@ PurgeReply Resolver::Purge(const Caller& caller, const PurgeRequest& request) {
   std::unordered_set<std::string> main_files;
   const auto count = [&](const std::vector<std::pair<StoreKey, Label>>& entries) {
     for (const auto& [key, label] : entries) {
-      reply.variants += static_cast<uint64_t>(key.shelf == Shelf::kVariants);
+      reply.variants +=
+          static_cast<uint64_t>(key.shelf == Shelf::kVariants || key.shelf == Shelf::kPackages);
       reply.bytes += label.bytes;
       if (key.shelf == Shelf::kActions && !label.keeps.empty()) main_files.insert(label.keeps[0]);
     }

@@ -137,6 +137,16 @@ Services::Services(Daemon& daemon, bool trust_tcp)
     daemon_.resolver().PutBlobs(caller, request);
     return Empty();
   });
+  cache_->Add<LookupRequest>([this](const Caller& caller, const LookupRequest& request,
+                                    const auto& sink, LogFields& /*log*/) {
+    const auto toolkits = daemon_.toolkits().Known();
+    daemon_.exchange().Lookup(caller, request, toolkits ? daemon_.resolver().Epoch(*toolkits) : 0,
+                              sink);
+  });
+  cache_->AddUnary<PublishRequest>([this](const Caller& caller, const PublishRequest& request) {
+    daemon_.exchange().Publish(caller, request);
+    return Empty();
+  });
   cache_->AddUnary<DescribeRequest>(
       [this](const Caller& /*caller*/, const DescribeRequest& /*request*/) {
         return daemon_.GetStatus([] {}).description;

@@ -48,6 +48,16 @@ void Metrics::CountCompile(uint64_t elapsed_ms, bool used_precompiled) {
   ++ThisMinute().compiles;
 }
 
+void Metrics::CountPackageServed() {
+  const std::lock_guard lock(mutex_);
+  ++data_.packages_served;
+}
+
+void Metrics::CountPackagePublished() {
+  const std::lock_guard lock(mutex_);
+  ++data_.packages_published;
+}
+
 void Metrics::NoteDevice(const std::string& space, const Want& want) {
   const Device device{space, want.target, want.driver};
   const std::lock_guard lock(mutex_);

@@ -19,6 +19,8 @@ enum class Shelf : char {
   kActions = 'a',
   kVariants = 'v',  // What this daemon built. Nothing that a client sent is ever put here.
   kHints = 'h',
+  kPackages = 'p',  // With kLists, what clients published.
+  kLists = 'l',
 };
 
 struct StoreKey {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include <unordered_set>
+#include <set>
 
+#include "common/trace/events.h"
 #include "server/worker/tools.h"
-#include "server/worker/tracer.h"
 
 namespace archd::impl {
 namespace {
@@ -17,6 +17,7 @@ constexpr const char* kTraceFile = "tmp/trace";
 LookupTrace::LookupTrace(const ToolkitLayout& layout, const Job& job) : layout_(layout), job_(job) {
   WriteFile(kTraceFile, "");
   setenv(kTraceVariable, kTraceFile, 1);
+  setenv(kHideFolderVariable, "1", 1);
 }
 
 bool LookupTrace::IsHeader(const Lookup& lookup) const {
@@ -31,23 +32,28 @@ bool LookupTrace::IsHeader(const Lookup& lookup) const {
 
 void LookupTrace::Finish(bool compiled, Report& report) const {
   unsetenv(kTraceVariable);
+  unsetenv(kHideFolderVariable);
   const std::string trace = ReadFile(kTraceFile);
   const bool nvcc = job_.step == Job::Step::kNvcc;
   const std::string main = NvccMainFile(job_);
-  const std::string self = std::to_string(getpid());
+  const pid_t self = getpid();
   // Under nvcc, a preprocessor is a process that has opened the main file and then a header.
-  std::unordered_set<std::string_view> preprocessors;
-  std::unordered_set<std::string_view> seen;
-  for (std::string_view entry : Split(trace, {"\0", 1})) {
-    const std::string_view process = ConsumeWhile(entry, IsDigit);
-    // NVRTC asks for the main file's time stamp, though it has the text.
-    if (entry.size() < 2 || (entry[0] == '?' && entry.substr(1) == job_.main)) continue;
-    Lookup lookup{std::string(entry.substr(1)), entry[0] == '+'};
+  std::set<pid_t> preprocessors;
+  std::set<std::pair<Traced, std::string_view>> seen;
+  for (const TraceEvent& event : ReadTrace(trace)) {
+    // Only a failed look into the job's folder says something that no open will. NVRTC asks for
+    // the main file's time stamp, though it has the text.
+    const bool looked =
+        event.what == Traced::kNotFound && !event.path.starts_with('/') && event.path != job_.main;
+    if (event.path.empty() ||
+        (!looked && event.what != Traced::kRead && event.what != Traced::kNotOpened))
+      continue;
+    Lookup lookup{std::string(event.path), event.what == Traced::kRead};
     if (nvcc && lookup.path == main) {
-      preprocessors.insert(process);
-    } else if ((nvcc ? preprocessors.contains(process) : process == self) &&
+      preprocessors.insert(event.process);
+    } else if ((nvcc ? preprocessors.contains(event.process) : event.process == self) &&
                !lookup.path.starts_with("tmp/") && lookup.path != job_.precompiled &&
-               !lookup.path.ends_with(".gch") && seen.insert(entry).second) {
+               !lookup.path.ends_with(".gch") && seen.emplace(event.what, event.path).second) {
       report.lookups.push_back(std::move(lookup));
     }
   }

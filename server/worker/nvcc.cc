@@ -1,7 +1,7 @@
 #include "common/base/locations.h"
 #include "common/image/ptx.h"
+#include "common/trace/tracer.h"
 #include "server/worker/tools.h"
-#include "server/worker/tracer.h"
 
 namespace archd::impl {
 namespace {
@@ -74,11 +74,12 @@ std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& r
     if (lto || option != kLtoOption) arguments.push_back(option);
   }
   arguments.push_back(NvccMainFile(job));
-  RunTool(std::move(arguments),
-          {Format("LD_PRELOAD={}", kTracerLibrary),
-           Format("LD_LIBRARY_PATH={}/lib/archd", InstallPrefix()),
-           Format("{}={}", kTraceVariable, GetEnv(kTraceVariable))},
-          log);
+  RunTool(
+      std::move(arguments),
+      {Format("LD_PRELOAD={}", kTracerLibrary),
+       Format("LD_LIBRARY_PATH={}/lib/archd", InstallPrefix()), Format("{}=1", kHideFolderVariable),
+       Format("{}={}", kTraceVariable, GetEnv(kTraceVariable))},
+      log);
   return ReadFile("tmp/code");
 }
 

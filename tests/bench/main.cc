@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "server/schedule/resources.h"
+#include "common/base/resources.h"
 #include "tests/bench/bench.h"
 
 namespace archd::impl::test {

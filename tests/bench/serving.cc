@@ -5,10 +5,10 @@
 
 #include <random>
 
+#include "common/base/resources.h"
 #include "common/base/socket.h"
 #include "common/model/keys.h"
 #include "common/model/record.h"
-#include "server/schedule/resources.h"
 #include "server/store/store.h"
 #include "server/toolkit/identity.h"
 #include "tests/bench/bench.h"

@@ -2,7 +2,7 @@
 // its context exists.
 #include <deque>
 
-#include "server/schedule/resources.h"
+#include "common/base/resources.h"
 #include "tests/bench/bench.h"
 
 namespace archd::impl::test {

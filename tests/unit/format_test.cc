@@ -67,6 +67,7 @@ TEST(Codec, AgreesWithTheProtoFile) {
       ARCHD_CHECK(RevokeTokenRequest);
   ARCHD_CHECK(PurgeRequest), ARCHD_CHECK(PurgeReply), ARCHD_CHECK(WarmRequest),
       ARCHD_CHECK(WarmReply);
+  ARCHD_CHECK(LookupRequest), ARCHD_CHECK(LookupReply), ARCHD_CHECK(PublishRequest);
 #undef ARCHD_CHECK
 }
 

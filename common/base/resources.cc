@@ -1,4 +1,4 @@
-#include "server/schedule/resources.h"
+#include "common/base/resources.h"
 
 #include <sched.h>
 #include <unistd.h>

@@ -1,0 +1,51 @@
+// Results that clients compile themselves, in the local cache and on the daemon.
+#pragma once
+
+#include "client/core/connection.h"
+#include "client/core/local_cache.h"
+#include "common/model/protocol.h"
+
+namespace archd::impl {
+
+// For one thread. A daemon that is down, slow or refusing costs hits and a moment: after one
+// failure, no process with this local cache calls it for a while.
+class Published {
+ public:
+  explicit Published(const Config& config);
+  Published(const Published&) = delete;
+  ~Published() { cache_.Settle(0); }
+
+  enum class From { kHere, kDaemon };
+  std::vector<Pointer> List(From from, const Digest& key, bool notes_only = false);
+  struct Package {
+    std::string body;
+    From from = From::kHere;
+  };
+  // From the local cache if it can be. Null if there is none; else it lasts as long as this does.
+  const Package* Get(const Digest& key, bool ask_daemon);
+
+  // Puts a package from Get into the local cache, with a pointer to it.
+  void Keep(const Digest& key, const Link& link);
+  // Keeps a new package, and sends it to the daemon if the token allows. Fills in the record.
+  void Put(std::string_view body, PublishRequest request);
+
+  // Empty if there is no usable local cache.
+  const std::string& folder() const { return cache_.folder(); }
+  // Why the daemon was of no use, if it was not.
+  const std::string& trouble() const { return trouble_; }
+
+ private:
+  void Talk(const std::function<void()>& calls);
+  std::vector<Pointer> Lookup(const LookupRequest& request);
+  void KeepLink(const Digest& key, const Link& link);
+
+  LocalCache cache_;
+  Connection connection_;
+  const bool offline_;
+  bool may_publish_ = false;
+  uint64_t epoch_ = 0;
+  std::string trouble_;
+  std::map<Digest, Package> packages_;
+};
+
+}  // namespace archd::impl

@@ -1,0 +1,21 @@
+// Reads what the tracer wrote.
+#pragma once
+
+#include "common/base/files.h"
+#include "common/trace/tracer.h"
+
+namespace archd::impl {
+
+struct TraceEvent {
+  Traced what;
+  int32_t process;
+  std::string_view path;
+  std::string_view answer;  // Of kResolved.
+  uint64_t mode;            // This and the stamp are of kRead.
+  FileStamp stamp;
+};
+
+// The events point into `trace`. Throws kInvalid if it is cut short.
+std::vector<TraceEvent> ReadTrace(std::string_view trace);
+
+}  // namespace archd::impl
