@@ -7,7 +7,9 @@
 #include "client/cli/terminal.h"
 #include "client/core/batch.h"
 #include "client/core/explain.h"
+#include "client/core/local_cache.h"
 #include "client/driver/driver.h"
+#include "client/launcher/tally.h"
 #include "common/image/fatbin.h"
 #include "common/image/names.h"
 #include "common/model/launch_limits.h"
@@ -231,8 +233,13 @@ int Build(const BuildFlags& flags) {
 
 int Explain(const std::string& file, const SourceFlags& flags, bool with_key) {
   const Config config = Config::Load();
+  const std::string launched =
+      launcher::ShowReports(LocalCache(config, config.endpoints[0]).folder(),
+                            file.empty() ? "" : NormalPath(AbsolutePath(file)), 10);
+  Print(launched);
   if (file.empty()) {
-    Print(ExplainRecent(config, 10));
+    const std::string recent = ExplainRecent(config, 10);
+    Print(recent.empty() && launched.empty() ? "The local cache remembers no miss.\n" : recent);
     return kDone;
   }
   Request request = flags.ToRequest();
@@ -241,7 +248,11 @@ int Explain(const std::string& file, const SourceFlags& flags, bool with_key) {
   if (targets.empty()) targets.emplace_back();
   for (const Target& target : targets) {
     request.want.target = target;
-    Print(ExplainRequest(config, request, with_key));
+    const std::string text = ExplainRequest(config, request, with_key);
+    Print(text.empty() && launched.empty()
+              ? Format("The local cache remembers no request for {}.\n",
+                       NormalPath(AbsolutePath(file)))
+              : text);
   }
   return kDone;
 }

@@ -44,7 +44,7 @@ int Build(const BuildFlags& flags);
 
 int Explain(const std::string& file, const SourceFlags& flags, bool with_key);
 int ShowDevices(const std::string& name, bool json);
-int ShowStats(bool json);
+int ShowStats(bool json, bool zero);
 std::string DescribeToolkit(const ToolkitInfo& toolkit);
 int ShowCache(bool clear, bool json);
 int Stop();

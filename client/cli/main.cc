@@ -151,8 +151,11 @@ class CommandLine {
   }
 
   void DeclareUpkeep() {
-    AddJson(Command(app_, "stats", "Show the daemon's counters and toolkits", "",
-                    [this] { return ShowStats(json_); }));
+    CLI::App& stats = Command(app_, "stats", "Show the counters of the daemon and of archd-nvcc",
+                              "  archctl stats --zero && make && archctl stats",
+                              [this] { return ShowStats(json_, flag_); });
+    stats.add_flag("--zero", flag_, "Only set archd-nvcc's counters on this machine to zero");
+    AddJson(stats);
     Command(app_, "stop", "End the private daemon", "", Stop);
     CLI::App& cache = Command(app_, "cache", "Show or clear the local cache",
                               "  archctl cache\n  archctl cache clear",

@@ -188,7 +188,7 @@ std::string ExplainRecent(const Config& config, size_t most) {
   for (auto moment = moments.rbegin(); moment != moments.rend() && seen.size() < most; ++moment) {
     if (seen.insert(moment->entry->path).second) text += ExplainMiss(moments, *moment);
   }
-  return text.empty() ? "The local cache remembers no miss.\n" : text;
+  return text;
 }
 
 std::string ExplainRequest(const Config& config, Request request, bool with_key) {
@@ -200,7 +200,7 @@ std::string ExplainRequest(const Config& config, Request request, bool with_key)
   if (last != nullptr) FillFromLastTime(*last->entry, request);
   if (!request.want.target) {
     ReadSource(request.file);
-    return Format("The local cache remembers no request for {}.\n", path);
+    return {};
   }
   if (request.want.toolkit.empty()) request.want.toolkit = config.toolkit;
 

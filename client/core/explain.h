@@ -10,7 +10,8 @@ namespace archd::impl {
 std::string ExplainRecent(const Config& config, size_t most);
 
 // Whether `request` would miss now and why, then why it last did. What it leaves unset is taken
-// from that last time. With `with_key`, also lists the fields of its key.
+// from that last time. With `with_key`, also lists the fields of its key. Empty if there is no
+// last time and no target.
 std::string ExplainRequest(const Config& config, Request request, bool with_key);
 
 }  // namespace archd::impl

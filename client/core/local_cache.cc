@@ -32,7 +32,7 @@ struct CachedFile {
 std::vector<CachedFile> ListFiles(const std::string& folder) {
   std::vector<CachedFile> files;
   for (const std::string& name : ListFolder(folder)) {
-    if (name == "epoch" || name == "size" || name == "counts") continue;
+    if (name == "epoch" || name == "size" || name == "counts" || name == "digests") continue;
     const std::string path = JoinPath(folder, name);
     if (const auto stamp = FileStamp::Of(path)) files.push_back({path, *stamp});
   }

@@ -11,7 +11,7 @@ struct TraceEvent {
   int32_t process;
   std::string_view path;
   std::string_view answer;  // Of kResolved.
-  uint64_t mode;            // This and the stamp are of kRead.
+  uint64_t mode;            // This and the stamp are of kRead and kProgram.
   FileStamp stamp;
 };
 

@@ -71,7 +71,10 @@ int Stat(const char* path, void* status) {
 
 __attribute__((constructor)) void NoteProgram() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number.
-  Note(Traced::kProgram, reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+  const char* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const int file = openat(AT_FDCWD, program, O_PATH | O_CLOEXEC);
+  Note(Traced::kProgram, program, file);
+  close(file);
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
         Note(Traced::kLibrary, library->dlpi_name);

@@ -31,7 +31,7 @@ struct TraceHeader {
   Traced what;
   int32_t process;
   uint64_t path_bytes;
-  // Of a file that was read, when it was opened.
+  // Of a file that was read or run, when it was opened.
   uint64_t mode, device, inode, size, mtime_ns, ctime_ns;
 };
 

@@ -1,0 +1,201 @@
+// The way of a miss.
+#include "client/launcher/compile.h"
+
+#include <sys/wait.h>
+
+#include <list>
+
+#include "client/launcher/depfile.h"
+#include "client/launcher/history.h"
+#include "client/launcher/inputs.h"
+#include "client/launcher/outputs.h"
+#include "client/launcher/reach.h"
+#include "client/launcher/runner.h"
+#include "client/launcher/uncached.h"
+#include "common/base/process.h"
+#include "common/model/limits.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+// Whether the source is at fault, so that plain nvcc would say the same.
+bool IsDiagnosis(const StageRun& run) {
+  const std::string said = Lower(run.messages.err);
+  const auto has = [&](const char* words) { return Contains(said, words); };
+  return WIFEXITED(run.status) && (has("error") || has("fatal")) &&
+         std::ranges::none_of(std::array{"no space left", "quota exceeded", "out of memory",
+                                         "cannot allocate", "allocation fail", "signal",
+                                         "internal compiler error", "temporarily unavailable"},
+                              has);
+}
+
+class Compilation {
+ public:
+  Compilation(const Call& call, Context& context, bool has_history)
+      : call_(call),
+        context_(context),
+        plan_(Plan::For(call, scratch_.path())),
+        is_own_([this](std::string_view path) {
+          return IsWithin(path, scratch_.path()) || path == output_ ||
+                 std::ranges::count(plan_.temporary_files, path) != 0;
+        }),
+        inputs_(is_own_),
+        stages_(call, context.published, context.digests, has_history) {
+    scratch_.AlsoRemove(plan_.temporary_files);
+    for (const Stage& stage : plan_.stages) {
+      if (!stage.runs_host_compiler()) inputs_.AddProgram(stage.words[0]);
+    }
+  }
+
+  Answer Run() {
+    runs_ = RunStages(call_, plan_, stages_, is_own_, signals_);
+    answer_.notices = plan_.notices;
+    size_t passes = 0;
+    for (size_t number = 0; number < runs_.size(); ++number) {
+      const Stage& stage = plan_.stages[number];
+      const StageRun& run = runs_[number];
+      if (run.status != 0 && (stage.silent || !IsDiagnosis(run)))
+        throw Uncached("stage was cut short",
+                       Format("{} {}", stage.words[0], DescribeStatus(run.status)));
+      if (stage.kind == Stage::Kind::kPreprocess && run.status == 0) {
+        Append(passages_, ReadPassages(preprocessed_.emplace_back(ReadFile(stage.writes[0]))));
+        ++passes;
+      }
+      if (stage.silent) continue;
+      answer_.messages.out += run.messages.out;
+      answer_.messages.err += run.messages.err;
+      answer_.status = WEXITSTATUS(run.status);
+      millis_ += run.millis;
+      if (stage.kind == Stage::Kind::kDeviceCompile || stage.kind == Stage::Kind::kAssemble)
+        ++context_.counts[run.restored ? "stage_hits" : "stage_misses"];
+      if (run.restored) context_.counts["saved_ms"] += run.millis;
+    }
+    Answer answer = answer_;
+    if (call_.arguments.lists_headers &&
+        std::cmp_equal(passes,
+                       std::ranges::count(plan_.stages, Stage::Kind::kPreprocess, &Stage::kind))) {
+      dependencies_ = ListDependencies(call_, passages_);
+      answer.messages.out += WriteDepfile(call_, dependencies_);
+    }
+    return answer;
+  }
+
+  // Throws if a hit could not stand for this compile.
+  void StoreAll() {
+    for (size_t number = 0; number < runs_.size(); ++number) {
+      if (!runs_[number].restored)
+        inputs_.AddTrace(runs_[number].trace, plan_.stages[number].runs_host_compiler());
+    }
+    inputs_.RequireTraced(call_.base.Rebase(call_.source()));
+    for (const Passage& passage : passages_) {
+      if (passage.enters) inputs_.RequireTraced(passage.file);
+    }
+    const Places& places = call_.places;
+    const Outputs outputs{
+        call_.arguments.mode == Mode::kDependencies ? "" : ReadFile(output_, limits::kImageBytes),
+        {places.AbstractText(answer_.messages.out), places.AbstractText(answer_.messages.err)},
+        places.AbstractText(answer_.notices)};
+    const std::string note =
+        MakeNote({inputs_.Folders(places), FindPins(call_, Gather(outputs.file)), dependencies_});
+
+    Evaluation evaluation(note, call_, context_.digests);
+    if (!evaluation.objections.empty())
+      throw Uncached("input changed during the compile", evaluation.objections[0]);
+    const Call again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
+                     context_.base_folder, context_.digests);
+    if (again.key != call_.key) throw Uncached("input changed during the compile", call_.source());
+    inputs_.RequireUnchanged();
+    Store(evaluation.package, outputs,
+          {.millis = millis_,
+           .fingerprints = std::move(evaluation.fingerprints),
+           .pinned = std::move(evaluation.pinned)},
+          {{call_.key, note}});
+  }
+
+  // They depend on nothing but their keys, whatever became of the call.
+  void StoreStages() {
+    if (stages_.results().empty()) return;
+    KeyBuilder key("nvcc stages");
+    for (const StageResult& result : stages_.results()) key.Add("stage", result.key);
+    Store(key.Finish(), {}, {}, {});
+  }
+
+ private:
+  Evidence Gather(std::string_view output) const {
+    Evidence evidence{passages_,
+                      inputs_.Sources(),
+                      output,
+                      {},
+                      std::string(Trim(TryReadFile(plan_.module_id_file).value_or("")))};
+    for (const Stage& stage : plan_.stages) {
+      if (stage.kind != Stage::Kind::kDeviceCompile) continue;
+      const auto flag = std::ranges::find(stage.words, "-o");
+      if (flag != stage.words.end()) evidence.ptx.push_back(ReadFile(*(flag + 1)));
+    }
+    return evidence;
+  }
+
+  void Store(const Digest& key, const Outputs& outputs, Package rest, std::vector<Link> links) {
+    links.push_back({HistoryKey(call_), HistoryNote(call_)});
+    for (const StageResult& result : stages_.results()) links.push_back({result.key, ""});
+    context_.published.Put(Package::Pack(outputs, std::move(stages_.results()), std::move(rest)),
+                           {.package = key,
+                            .links = std::move(links),
+                            .source = std::string(NameOf(call_.source())),
+                            .toolkit = {plan_.major_version, plan_.minor_version}});
+  }
+
+  const Call& call_;
+  Context& context_;
+  const std::string output_ = call_.arguments.OutputPath();
+  HeldSignals signals_;
+  Scratch scratch_;
+  Plan plan_;
+  std::function<bool(std::string_view)> is_own_;
+  Inputs inputs_;
+  StageCache stages_;
+  std::vector<StageRun> runs_;
+  std::list<std::string> preprocessed_;
+  std::vector<Passage> passages_;
+  std::string dependencies_;
+  Answer answer_;
+  uint64_t millis_ = 0;
+};
+
+}  // namespace
+
+Answer Compile(const Call& call, Context& context, Strings reasons) {
+  constexpr size_t kMostReasons = 8;
+  Published& published = context.published;
+  std::vector<Pointer> history = published.List(Published::From::kHere, HistoryKey(call));
+  const std::vector<Pointer> shared =
+      published.List(Published::From::kDaemon, HistoryKey(call), true);
+  Append(history, shared);
+  if (reasons.empty()) reasons = CompareWithHistory(call, history);
+  if (const size_t count = reasons.size(); count > kMostReasons) {
+    reasons.resize(kMostReasons);
+    reasons.push_back(Format("and {} more", count - kMostReasons));
+  }
+
+  Compilation compilation(call, context, !shared.empty());
+  Answer answer = compilation.Run();
+  MissReport report{UnixSeconds(), NormalPath(AbsolutePath(call.source())), "missed", reasons};
+  try {
+    if (answer.status != 0) throw Uncached("compile error", Format("status {}", answer.status));
+    compilation.StoreAll();
+    ++context.counts["misses"];
+  } catch (const std::exception& error) {
+    CountUncached(error, context.counts);
+    report.verdict = "was compiled but not stored";
+    report.reasons = {error.what()};
+    compilation.StoreStages();
+  }
+  if (!published.trouble().empty()) {
+    ++context.counts["daemon_failures"];
+    report.reasons.push_back(published.trouble());
+  }
+  Report(published.folder(), report);
+  return answer;
+}
+
+}  // namespace archd::impl::launcher

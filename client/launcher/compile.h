@@ -1,0 +1,34 @@
+// One call, answered from the caches or compiled for them.
+#pragma once
+
+#include "client/core/published.h"
+#include "client/launcher/call.h"
+#include "client/launcher/package.h"
+#include "client/launcher/tally.h"
+
+namespace archd::impl::launcher {
+
+// What all the compiles of a launcher share.
+struct Context {
+  explicit Context(const Config& config)
+      : base_folder(config.base_folder), published(config), digests(published.folder()) {}
+
+  std::string base_folder;
+  Published published;
+  DigestTable digests;
+  Counts counts;
+};
+
+// The output and the depfile are written by then.
+struct Answer {
+  int status = 0;
+  std::string notices;
+  Messages messages;
+};
+
+// Empty on a miss, for which `reasons` then has what is known.
+std::optional<Answer> Recall(const Call& call, Context& context, Strings& reasons);
+// Throws if plain nvcc is to try.
+Answer Compile(const Call& call, Context& context, Strings reasons);
+
+}  // namespace archd::impl::launcher

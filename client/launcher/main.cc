@@ -1,0 +1,152 @@
+// archd-nvcc: `archd-nvcc nvcc ARGS...`, or a link named nvcc.
+#include <unistd.h>
+
+#include "client/launcher/compile.h"
+#include "client/launcher/outputs.h"
+#include "client/launcher/signals.h"
+#include "client/launcher/uncached.h"
+#include "common/base/locations.h"
+#include "common/base/process.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+constexpr std::string_view kUsage = R"(Usage: archd-nvcc nvcc ARGS...
+
+Runs nvcc through archd's cache. A link named nvcc does the same for the next nvcc on PATH.
+
+Examples:
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER=archd-nvcc
+  archd-nvcc nvcc -c saxpy.cu -arch=sm_90
+  archctl stats; archctl explain saxpy.cu
+
+ARCHD_CONFIG names the farm's daemon. ARCHD_BASE_DIR names the checkout, so that objects that hold
+paths hit in other checkouts too.
+)";
+
+void Say(int fd, std::string_view text) { WriteAll(fd, text); }
+
+Answer RecallOrCompile(const Call& call, Context& context) {
+  RequirePlainOutputs(call);
+  Strings reasons;
+  try {
+    if (auto answer = Recall(call, context, reasons)) return std::move(*answer);
+  } catch (const Error& error) {
+    if (error.code() != Code::kInvalid) throw;
+    reasons = {Format("a stored result is unusable: {}", error.what())};
+  }
+  return Compile(call, context, std::move(reasons));
+}
+
+// A call with several sources, or with a link, is a call for each source and a plain link.
+int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& whole,
+               Context& context) {
+  const bool links = whole.mode == Mode::kLink;
+  if (whole.source_positions.size() != whole.sources.size() || (!links && !whole.output.empty()) ||
+      (whole.lists_headers && (links || !whole.depfile.empty())))
+    throw Uncached("unsupported option", "several sources, or a link, with these options");
+  const HeldSignals signals;
+  const Scratch scratch;
+  Strings link = words;
+  Answer all;
+  for (size_t number = 0; number < whole.sources.size() && all.status == 0; ++number) {
+    Strings part = whole.compile_words;
+    part.push_back(whole.sources[number]);
+    if (links) {
+      std::string& object = link[whole.source_positions[number]];
+      object = Format("{}/{}_{}.o", scratch.path(), number, NameOf(object));
+      Append(part, {"-c", "-o", object});
+    }
+    Arguments arguments = Arguments::Parse(part);
+    if (std::ranges::count(arguments.settings, "-x", &Setting::name) != 0 && links &&
+        whole.language_positions.empty())
+      throw Uncached("unsupported option", "-x from an options file, with a link");
+    Call call(nvcc, part, std::move(arguments), context.base_folder, context.digests);
+    if (links) call.final_output = Format("{}.{}", whole.output, number);
+    const Answer answer = RecallOrCompile(call, context);
+    all = {answer.status,
+           answer.notices,
+           {all.messages.out + answer.messages.out, all.messages.err + answer.messages.err}};
+  }
+  const bool done = !links || all.status != 0;
+  Say(STDOUT_FILENO, all.messages.out);
+  Say(STDERR_FILENO, (done ? all.notices : "") + all.messages.err);
+  if (done) return all.status;
+
+  for (auto at = whole.language_positions.rbegin(); at != whole.language_positions.rend(); ++at)
+    link.erase(link.begin() + *at);
+  link.insert(link.begin(), nvcc);
+  return signals.Run(link);
+}
+
+int RunCached(const std::string& nvcc, const Strings& words, Context& context,
+              std::string& source) {
+  Arguments arguments = Arguments::Parse(words);
+  source = arguments.sources[0];
+  if (arguments.mode == Mode::kLink || arguments.sources.size() > 1)
+    return RunInParts(nvcc, words, arguments, context);
+  const Answer answer = RecallOrCompile(
+      Call(nvcc, words, std::move(arguments), context.base_folder, context.digests), context);
+  Say(STDERR_FILENO, answer.notices + answer.messages.err);
+  Say(STDOUT_FILENO, answer.messages.out);
+  return answer.status;
+}
+
+// Empty if the call is left to plain nvcc.
+std::optional<int> TryCached(const std::string& nvcc, const Strings& words) {
+  Context context(Config::Load());
+  const std::string& folder = context.published.folder();
+  std::optional<int> status;
+  std::string source;
+  try {
+    status = RunCached(nvcc, words, context, source);
+  } catch (const std::exception& error) {
+    context.counts.clear();
+    // Links and probes are no news.
+    const std::string_view reason = CountUncached(error, context.counts);
+    if (reason != "link" && reason != "no source file") {
+      Report(folder, {UnixSeconds(),
+                      source.empty() ? "" : NormalPath(AbsolutePath(source)),
+                      "ran plain nvcc",
+                      {error.what()}});
+    }
+  }
+  AddCounts(folder, context.counts);
+  return status;
+}
+
+int Main(int argc, char** argv) {
+  if (NameOf(argv[0]) == "archd-nvcc") {
+    const std::string_view first = argc > 1 ? argv[1] : "";
+    if (first.empty() || first[0] == '-') {
+      const bool asked = first == "--help" || first == "-h" || first == "--version";
+      Say(asked ? STDOUT_FILENO : STDERR_FILENO,
+          first == "--version" ? Format("archd-nvcc {}\n", Version()) : kUsage);
+      return asked ? 0 : 2;
+    }
+    ++argv;
+    --argc;
+  }
+  std::string nvcc = FindNvcc(argv[0]);
+  if (nvcc.empty()) {
+    Say(STDERR_FILENO,
+        Format("archd-nvcc: there is no {} on PATH or in CUDA_HOME, other than links "
+               "to archd-nvcc\n",
+               Printable(NameOf(argv[0]))));
+    return 127;
+  }
+  try {
+    if (const auto status = TryCached(nvcc, Strings(argv + 1, argv + argc))) return *status;
+  } catch (const std::exception& error) {
+    Say(STDERR_FILENO, Format("archd-nvcc: not caching: {}\n", Printable(error.what())));
+  }
+  argv[0] = nvcc.data();
+  execv(argv[0], argv);
+  Say(STDERR_FILENO, Format("archd-nvcc: cannot run {}: {}\n", Printable(nvcc), strerror(errno)));
+  return 127;
+}
+
+}  // namespace
+}  // namespace archd::impl::launcher
+
+int main(int argc, char** argv) { return archd::impl::launcher::Main(argc, argv); }

@@ -1,0 +1,47 @@
+#include "client/launcher/outputs.h"
+
+#include <unistd.h>
+
+#include "client/launcher/depfile.h"
+#include "client/launcher/uncached.h"
+#include "common/base/process.h"
+
+namespace archd::impl::launcher {
+
+void RequirePlainOutputs(const Call& call) {
+  const Arguments& arguments = call.arguments;
+  for (const std::string& path :
+       {arguments.OutputPath(), arguments.lists_headers ? arguments.DepfilePath() : ""}) {
+    if (struct stat status{};
+        !path.empty() && lstat(path.c_str(), &status) == 0 &&
+        (!S_ISREG(status.st_mode) || FileStamp::From(status) == FileStamp::Of(call.source())))
+      throw Uncached("output is not a plain file", path);
+  }
+}
+
+void WriteOutput(const std::string& path, std::string_view bytes) {
+  unlink(path.c_str());  // ext4 would flush a file that is renamed over another.
+  ReplaceFile(path, bytes, Durability::kOutput);
+}
+
+std::string WriteDepfile(const Call& call, std::string_view dependencies) {
+  if (!call.arguments.lists_headers) return {};
+  std::string text = FormatDepfile(call, dependencies);
+  const std::string path = call.arguments.DepfilePath();
+  if (path.empty()) return text;
+  WriteOutput(path, text);
+  return {};
+}
+
+Scratch::Scratch() {
+  const std::string folder = GetEnv("TMPDIR");
+  path_ = JoinPath(folder.empty() ? "/tmp" : AbsolutePath(folder), "archd-nvcc-XXXXXX");
+  if (mkdtemp(path_.data()) == nullptr) FailErrno(Code::kInternal, "cannot create {}", path_);
+}
+
+Scratch::~Scratch() {
+  for (const std::string& file : files_) unlink(file.c_str());
+  RemoveTree(path_);
+}
+
+}  // namespace archd::impl::launcher

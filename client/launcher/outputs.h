@@ -1,0 +1,32 @@
+// Where a call's files go.
+#pragma once
+
+#include "client/launcher/call.h"
+
+namespace archd::impl::launcher {
+
+// Throws Uncached if an output is a device or link, or is the source: a compiler would write
+// through it or refuse.
+void RequirePlainOutputs(const Call& call);
+
+// Throws kInternal.
+void WriteOutput(const std::string& path, std::string_view bytes);
+// Returns the text if it belongs on standard output.
+std::string WriteDepfile(const Call& call, std::string_view dependencies);
+
+// A private folder under TMPDIR, removed with all in it.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  ~Scratch();
+
+  const std::string& path() const { return path_; }
+  void AlsoRemove(const Strings& files) { Append(files_, files); }
+
+ private:
+  std::string path_;
+  Strings files_;
+};
+
+}  // namespace archd::impl::launcher

@@ -1,0 +1,62 @@
+// The way of a hit.
+#include <set>
+
+#include "client/launcher/compile.h"
+#include "client/launcher/manifest.h"
+#include "client/launcher/outputs.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+Answer Deliver(const Call& call, const Manifest& manifest, const Package& package) {
+  const Outputs outputs = package.UnpackOutputs();
+  Answer answer{
+      0,
+      call.places.Concrete(outputs.notices),
+      {call.places.Concrete(outputs.messages.out), call.places.Concrete(outputs.messages.err)}};
+  answer.messages.out += WriteDepfile(call, manifest.dependencies);
+  if (call.arguments.mode != Mode::kDependencies)
+    WriteOutput(call.arguments.OutputPath(), outputs.file);
+  return answer;
+}
+
+}  // namespace
+
+std::optional<Answer> Recall(const Call& call, Context& context, Strings& reasons) {
+  using From = Published::From;
+  Published& published = context.published;
+  std::map<std::string, Evaluation> evaluations;
+  std::vector<Pointer> tried;
+  for (const From from : {From::kHere, From::kDaemon}) {
+    for (Pointer& pointer : published.List(from, call.key)) {
+      const Evaluation& evaluation =
+          evaluations.try_emplace(pointer.note, pointer.note, call, context.digests).first->second;
+      const Published::Package* found =
+          evaluation.objections.empty() ? published.Get(evaluation.package, from == From::kDaemon)
+                                        : nullptr;
+      if (found == nullptr) {
+        tried.push_back(std::move(pointer));
+        continue;
+      }
+      const auto package = Decode<Package>(found->body);
+      Answer answer = Deliver(call, evaluation.manifest, package);
+      if (from == From::kDaemon || found->from == From::kDaemon)
+        published.Keep(evaluation.package, {call.key, pointer.note});
+      ++context.counts[found->from == From::kHere ? "local_hits" : "shared_hits"];
+      context.counts["saved_ms"] += package.millis;
+      return answer;
+    }
+  }
+
+  for (const Pointer& pointer : tried) {
+    const Published::Package* found = published.Get(pointer.package, false);
+    const Package old = found != nullptr ? Decode<Package>(found->body) : Package();
+    Strings differences =
+        evaluations.at(pointer.note).Differences(call, old.fingerprints, old.pinned);
+    if (!differences.empty() && (reasons.empty() || differences.size() < reasons.size()))
+      reasons = std::move(differences);
+  }
+  return {};
+}
+
+}  // namespace archd::impl::launcher
