@@ -8,7 +8,7 @@ target_link_libraries(archd_fake_driver PUBLIC archd_dep_cuda_headers)
 set_target_properties(archd_fake_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-driver")
 
-add_library(archd_world STATIC support/world.cc support/wire.cc)
+add_library(archd_world STATIC support/world.cc support/wire.cc support/services.cc)
 target_link_libraries(archd_world PUBLIC archd_client archd_server archd_dep_grpc)
 set_source_files_properties(support/world.cc PROPERTIES COMPILE_DEFINITIONS
   "ARCHD_SOURCE=\"${PROJECT_SOURCE_DIR}\";ARCHD_DEPS=\"${ARCHD_DEPS}\";ARCHD_CUDA=\"${ARCHD_CUDA}\"")
@@ -21,9 +21,9 @@ target_include_directories(archd-guest PRIVATE "${PROJECT_SOURCE_DIR}/client/api
 add_executable(archd-restrict e2e/restrict.cc)
 target_link_libraries(archd-restrict PRIVATE archd_dep_seccomp)
 
-add_library(archd_fixture STATIC support/fixture.cc)
+add_library(archd_fixture STATIC support/fixture.cc support/launching.cc)
 target_link_libraries(archd_fixture PUBLIC archd_world GTest::gmock GTest::gtest_main)
-add_dependencies(archd_fixture archd_daemon archctl archd archd-peer archd-guest archd-restrict archd_fake_driver)
+add_dependencies(archd_fixture archd_daemon archctl archd-nvcc archd archd-peer archd-guest archd-restrict archd_fake_driver)
 
 function(archd_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -38,7 +38,8 @@ file(GLOB e2e CONFIGURE_DEPENDS e2e/*_test.cc fault/*.cc)
 list(FILTER e2e EXCLUDE REGEX library_test)
 set(library e2e/library_test.cc e2e/from_c.c)
 file(GLOB gpu CONFIGURE_DEPENDS gpu/*.cc)
-set_source_files_properties(${unit} ${e2e} ${library} ${gpu} support/fixture.cc PROPERTIES COMPILE_OPTIONS "${quick}")
+set_source_files_properties(${unit} ${e2e} ${library} ${gpu} support/fixture.cc
+  support/launching.cc PROPERTIES COMPILE_OPTIONS "${quick}")
 
 archd_test_program(unit-test SOURCES ${unit} LIBRARIES archd_doctor archd_proto archd_dep_grpc_server)
 archd_test_program(e2e-test SOURCES ${e2e})
@@ -54,11 +55,11 @@ file(GLOB bench CONFIGURE_DEPENDS bench/*.cc)
 list(FILTER bench EXCLUDE REGEX peer)
 add_executable(archd-bench ${bench})
 target_link_libraries(archd-bench PRIVATE archd_world)
-add_dependencies(archd-bench archd_daemon archctl archd-peer archd-restrict)
+add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-restrict)
 
 # Every build compiles the fuzz target; only one with libFuzzer can link it.
 add_library(archd_fuzz OBJECT fuzz/fuzz.cc)
-target_link_libraries(archd_fuzz PUBLIC archd_doctor archd_worker)
+target_link_libraries(archd_fuzz PUBLIC archd_doctor archd_launcher archd_worker)
 if(ARCHD_SANITIZE MATCHES fuzzer)
   add_executable(archd-fuzz)
   target_link_libraries(archd-fuzz PRIVATE archd_fuzz -fsanitize=fuzzer)

@@ -92,9 +92,9 @@ std::string_view WithoutSuffix(std::string_view path) {
 class Parser {
  public:
   Arguments Parse(const Strings& words) {
-    Read(SplitFlags(GetEnv("NVCC_PREPEND_FLAGS")), 1);
+    ReadText(GetEnv("NVCC_PREPEND_FLAGS"), 1);
     Read(words, 0);
-    Read(SplitFlags(GetEnv("NVCC_APPEND_FLAGS")), 1);
+    ReadText(GetEnv("NVCC_APPEND_FLAGS"), 1);
     for (const auto& [word, position] : inputs_) {
       const std::string_view suffix = std::string_view(word).substr(WithoutSuffix(word).size());
       if (seen_.contains("x") || IsOneOf(suffix, {".cu", ".cpp", ".cc", ".cxx", ".c"})) {
@@ -116,11 +116,19 @@ class Parser {
     if (seen_.contains("objtemp")) Keep("temporary names", NameOf(result_.OutputPath()));
     if (seen_.contains("MF") && seen_.contains("o") && result_.mode == Mode::kDependencies)
       throw Uncached("unsupported option", "-M with both -o and -MF");
-    Keep("mode", std::to_string(static_cast<int>(result_.mode)));
     return std::move(result_);
   }
 
  private:
+  // nvcc takes more quotes off such text than off its command line, so they are part of the key.
+  void ReadText(std::string_view text, int depth) {
+    std::string marks(text);
+    std::erase_if(marks, [](char c) { return !Contains("\"\\, \t\r\n", {&c, 1}); });
+    if (marks.find_first_of("\"\\") != std::string::npos)
+      Keep("quotes in options file or variable", marks);
+    Read(SplitFlags(text), depth);
+  }
+
   void Read(const Strings& words, int depth) {
     for (size_t at = 0; at < words.size(); ++at) {
       const std::string_view word = words[at];
@@ -198,9 +206,7 @@ class Parser {
       ReadHostOptions(SplitCommand(ReplaceAll(value, ",", " ")), result_);
     } else if (name != "jobserver") {
       Notice(name, value);
-      if (name != "c")
-        Keep(Format("-{}", name), value,
-             name == "D" ? Setting::Kind::kMacro : Setting::Kind::kText);
+      Keep(Format("-{}", name), value, name == "D" ? Setting::Kind::kMacro : Setting::Kind::kText);
     }
   }
 
@@ -217,7 +223,6 @@ class Parser {
           std::minmax(result_.mode, mode) == std::minmax(Mode::kObject, Mode::kDependencies);
       if (result_.mode != Mode::kLink && result_.mode != mode && !listing)
         throw Uncached("unsupported option", Format("-{} after another phase", name));
-      if (listing) Keep("-c", "");
       result_.mode = std::max(result_.mode, mode);
     }
     if (IsOneOf(name, {"M", "MM", "MD", "MMD"})) {
@@ -238,7 +243,7 @@ class Parser {
     constexpr int kDeepest = 16;
     const auto text = FileStamp::Of(path) ? TryReadFile(path) : std::nullopt;
     if (!text || depth > kDeepest) throw Uncached("unreadable input", path);
-    Read(SplitFlags(*text), depth + 1);
+    ReadText(*text, depth + 1);
   }
 
   static std::vector<std::string_view> List(std::string_view value) {

@@ -43,6 +43,7 @@ class BaseFolder {
   std::string Rebase(std::string_view path) const;
   // Names a file alike in all checkouts, and apart from the others in its own.
   std::string Identify(const std::string& path) const;
+  const std::string& real() const { return real_; }
   bool holds_working_folder() const { return !real_.empty() && IsWithin(working_, real_); }
 
  private:

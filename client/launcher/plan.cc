@@ -151,7 +151,9 @@ class Reader {
       }
     }
     const bool reads_source = stage.runs_host_compiler() && Has(stage.words, call_.source());
-    if (stage.writes.empty() || stage.reads.empty() != reads_source) Unknown(stage.words[0]);
+    // ptxas also runs just to check PTX.
+    if ((stage.writes.empty() && stage.kind != kAssemble) || stage.reads.empty() != reads_source)
+      Unknown(Join(stage.words, " "));
   }
 
   void Rebase(Stage& stage) const {
@@ -160,6 +162,9 @@ class Reader {
       const std::string_view before = stage.words[at - 1];
       if (before == "--orig_src_path_name") {
         if (call_.base.Rebase(word) != word) word = call_.base.Identify(word);
+      } else if (std::string_view source = word;
+                 stage.kind == kPack && Consume(source, "--ident=")) {
+        word = "--ident=" + call_.base.Rebase(source);
       } else if (before == "--orig_src_file_name" ||
                  (stage.runs_host_compiler() && !writers_.contains(word))) {
         const size_t slash = word.find('/');

@@ -105,7 +105,9 @@ Manifest::Pins FindPins(const Call& call, const Evidence& evidence) {
   for (uint32_t place = 0; place < folders.size(); ++place) {
     if (pinned[place]) pins.places.push_back(place);
   }
-  pins.working_folder = compiles && call.arguments.names_files && !call.base.holds_working_folder();
+  pins.working_folder = call.base.holds_working_folder()
+                            ? Mentions(evidence.output, call.base.real()) && call.base.real() != "/"
+                            : compiles && call.arguments.names_files;
   pins.identity = compiles && NeedsOwnId(call, evidence);
   return pins;
 }

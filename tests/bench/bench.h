@@ -26,6 +26,8 @@ void BenchStartUp();
 void BenchServing();
 void BenchCommands();
 void BenchDoctor();
+void BenchLauncher();
+void BenchRunner();
 // The peer of BenchServing: returns the file's bytes to every call.
 void ServeBare(const std::string& socket, const std::string& reply_path);
 

@@ -3,6 +3,10 @@
 #include "client/doctor/containers.h"
 #include "client/doctor/gpus.h"
 #include "client/doctor/wording.h"
+#include "client/launcher/arguments.h"
+#include "client/launcher/places.h"
+#include "client/launcher/preprocessed.h"
+#include "client/launcher/words.h"
 #include "common/image/names.h"
 #include "common/image/ptx.h"
 #include "common/model/keys.h"
@@ -78,12 +82,27 @@ void Words(std::string_view text) {
   }
 }
 
+void NvccCall(std::string_view text) {
+  const launcher::Places places({"/a", "/b/c"});
+  if (places.Concrete(places.AbstractText(text)) != text) abort();
+  if (Contains(text, "opt")) return;  // An options file would be read from this machine.
+  const launcher::Arguments arguments = launcher::Arguments::Parse(launcher::SplitFlags(text));
+  arguments.DepfilePath();
+  arguments.DepfileTarget();
+}
+
+void NvccText(std::string_view text) {
+  launcher::ReadPassages(text);
+  launcher::SplitCommand(text);
+}
+
 }  // namespace
 }  // namespace archd::impl
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace archd::impl;
-  constexpr std::array kParsers = {Source, Options, Request, Reply, Binary, Ptx, Names, Words};
+  constexpr std::array kParsers = {Source, Options, Request, Reply,    Binary,
+                                   Ptx,    Names,   Words,   NvccCall, NvccText};
   try {
     if (size > 0)
       kParsers[data[0] % kParsers.size()]({reinterpret_cast<const char*>(data) + 1, size - 1});
