@@ -1,10 +1,12 @@
 #include "client/launcher/digest_table.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include <memory>
+#include <numeric>
+#include <random>
 
 #include "client/launcher/uncached.h"
 #include "common/base/clock.h"
@@ -23,19 +25,6 @@ struct Entry {
 };
 using Bucket = std::array<Entry, kBucketBytes / sizeof(Entry)>;
 
-std::optional<Digest> HashProgram(const Fd& file) {
-  const std::unique_ptr<XXH3_state_t, XXH_errorcode (*)(XXH3_state_t*)> state(XXH3_createState(),
-                                                                              XXH3_freeState);
-  XXH3_128bits_reset(state.get());
-  std::string buffer(128 << 10, '\0');
-  ssize_t count = 0;
-  while ((count = read(file.get(), buffer.data(), buffer.size())) > 0)
-    XXH3_128bits_update(state.get(), buffer.data(), count);
-  if (count < 0) return {};
-  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
-  return Digest::Of({reinterpret_cast<const char*>(&hash), sizeof hash});
-}
-
 }  // namespace
 
 DigestTable::DigestTable(const std::string& folder)
@@ -44,18 +33,11 @@ DigestTable::DigestTable(const std::string& folder)
                 : open((folder + "/digests").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
       host_(Digest::Of(HostName()).Number()) {}
 
-std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
-  struct stat status {};
-  if (fstatat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
-  struct {
-    FileStamp stamp;
-    Kind kind;
-    Digest digest;
-  } subject{FileStamp::From(status), kind};
+std::optional<Digest> DigestTable::Remember(const Subject& subject, const Fd& file,
+                                            const std::function<std::optional<Digest>()>& compute) {
   const uint64_t hash = XXH3_64bits_withSeed(&subject, sizeof subject, host_);
   const auto check = [&](const Digest& digest) {
-    subject.digest = digest;
-    return XXH3_64bits_withSeed(&subject, sizeof subject, ~host_);
+    return XXH3_64bits_withSeed(&digest, sizeof digest, XXH3_64bits(&subject, sizeof subject));
   };
   const auto start = static_cast<off_t>(hash % kBuckets * kBucketBytes);
   Bucket bucket{};
@@ -65,21 +47,54 @@ std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
   }
 
   const bool settled = subject.stamp.Settled();
-  const Fd file(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::optional<Digest> digest;
-  if (kind == Kind::kProgram) {
-    digest = HashProgram(file);
-  } else if (const auto bytes = ReadAll(file, status.st_size)) {
-    digest = Digest::Of(*bytes);
-  }
-  if (digest && settled && fstat(file.get(), &status) == 0 &&
-      FileStamp::From(status) == subject.stamp) {
+  const std::optional<Digest> digest = compute();
+  if (struct stat status{}; digest && settled && fstat(file.get(), &status) == 0 &&
+                            FileStamp::From(status) == subject.stamp) {
     size_t slot = std::ranges::find(bucket, 0, &Entry::subject) - bucket.begin();
-    if (slot == bucket.size()) slot = Clock::now().time_since_epoch().count() / 7 % slot;
+    if (slot == bucket.size()) slot = digest->Number() % slot;
     const Entry entry{hash, check(*digest), *digest};
     std::ignore = pwrite(file_.get(), &entry, sizeof entry, start + slot * sizeof entry);
   }
   return digest;
+}
+
+// The launchers that a build starts at once take the pieces in different orders, and so share the
+// work without waiting for each other.
+std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& stamp) {
+  constexpr uint64_t kPieceBytes = 2 << 20;
+  std::vector<Digest> pieces((stamp.size + kPieceBytes - 1) / kPieceBytes);
+  std::vector<uint64_t> order(pieces.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::minstd_rand(Clock::now().time_since_epoch().count()));
+  for (const uint64_t piece : order) {
+    const auto digest =
+        Remember({stamp, Kind::kProgram, piece + 1}, file, [&]() -> std::optional<Digest> {
+          const size_t size = std::min(kPieceBytes, stamp.size - piece * kPieceBytes);
+          void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file.get(),
+                             piece * kPieceBytes);
+          if (bytes == MAP_FAILED) return {};
+          const XXH128_hash_t hash = XXH3_128bits(bytes, size);
+          munmap(bytes, size);
+          return Digest::Of({reinterpret_cast<const char*>(&hash), sizeof hash});
+        });
+    if (!digest) return {};
+    pieces[piece] = *digest;
+  }
+  return Digest::Of({reinterpret_cast<const char*>(pieces.data()), pieces.size() * sizeof(Digest)});
+}
+
+std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
+  struct stat status {};
+  if (fstatat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
+  const Subject subject{FileStamp::From(status), kind};
+  Fd file;
+  const auto read = [&]() -> std::optional<Digest> {
+    file = Fd(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (kind == Kind::kProgram) return HashProgram(file, subject.stamp);
+    const auto bytes = ReadAll(file, subject.stamp.size);
+    return bytes ? std::optional(Digest::Of(*bytes)) : std::nullopt;
+  };
+  return Remember(subject, file, std::cref(read));
 }
 
 Digest DigestTable::Require(const std::string& path, Kind kind) {

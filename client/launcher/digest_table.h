@@ -23,6 +23,16 @@ class DigestTable {
   Digest Require(const std::string& path, Kind kind);
 
  private:
+  struct Subject {
+    FileStamp stamp;
+    Kind kind;
+    uint64_t piece = 0;  // From 1; or the whole file.
+  };
+  // From the table; or from `compute`, and then kept if `file` has not changed meanwhile.
+  std::optional<Digest> Remember(const Subject& subject, const Fd& file,
+                                 const std::function<std::optional<Digest>()>& compute);
+  std::optional<Digest> HashProgram(const Fd& file, const FileStamp& stamp);
+
   Fd file_;
   uint64_t host_;  // Inode numbers mean nothing on another host that shares the folder.
 };

@@ -53,11 +53,10 @@ class Reader {
     const Arguments& arguments = call_.arguments;
     if (plan_.stages.empty() || lists_headers_ != arguments.lists_headers) Unknown("no such steps");
     if (arguments.mode != Mode::kDependencies) {
+      if (std::erase(plan_.temporary_files, arguments.OutputPath()) == 0) Unknown("another output");
       Stage& last = plan_.stages.back();
-      if (!Has(last.writes, arguments.OutputPath())) Unknown("another output");
-      std::erase(plan_.temporary_files, arguments.OutputPath());
-      // It includes what the others made.
-      for (size_t stage = 0; !last.reads.empty() && stage + 1 < plan_.stages.size(); ++stage)
+      // The host code includes what the others made.
+      for (size_t stage = 0; last.kind == kHostCompile && stage + 1 < plan_.stages.size(); ++stage)
         last.after.push_back(stage);
     }
     if (plan_.stages[0].kind == kHostCompile) AddSilentPass();
