@@ -9,7 +9,9 @@ target_include_directories(archd PUBLIC
 target_link_libraries(archd PRIVATE archd_client)
 target_link_options(archd PRIVATE
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map" -Wl,-z,nodelete)
-set_target_properties(archd PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+if(NOT SKBUILD)  # A wheel holds no links.
+  set_target_properties(archd PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
 archd_self_contained(archd)
 
 file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cc)
@@ -30,10 +32,26 @@ add_executable(archctl ${cli_sources})
 target_link_libraries(archctl PRIVATE archd_doctor archd_launcher archd_dep_grpc)
 archd_self_contained(archctl)
 add_dependencies(archd archctl)
+add_executable(archd::archctl ALIAS archctl)
 
-add_subdirectory(examples)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  add_subdirectory(examples)
+endif()
+if(SKBUILD OR ARCHD_TESTS)
+  add_subdirectory(python)
+endif()
 
-install(TARGETS archctl archd-nvcc DESTINATION bin)
+include(cmake/archdKernels.cmake)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(archdConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+configure_file(cmake/archd.pc.in archd.pc @ONLY)
+
+install(TARGETS archd-nvcc DESTINATION bin)
+install(TARGETS archctl EXPORT archd DESTINATION bin)
 install(TARGETS archd EXPORT archd DESTINATION lib)
 install(DIRECTORY api/include/ DESTINATION include)
-install(EXPORT archd NAMESPACE archd:: FILE archdConfig.cmake DESTINATION lib/cmake/archd)
+install(EXPORT archd NAMESPACE archd:: FILE archdTargets.cmake DESTINATION lib/cmake/archd)
+install(FILES cmake/archdConfig.cmake cmake/archdKernels.cmake
+  "${CMAKE_CURRENT_BINARY_DIR}/archdConfigVersion.cmake" DESTINATION lib/cmake/archd)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/archd.pc" DESTINATION lib/pkgconfig)
+install(FILES cli/archctl.bash RENAME archctl DESTINATION share/bash-completion/completions)

@@ -83,3 +83,15 @@ archd_test(kills long e2e-test *SeededKills TEST_KILLS=200)
 archd_test(load long e2e-test *ThousandClients* TEST_REQUESTS=1000000)
 archd_test(libraries long e2e-test *Cuobjdump* TEST_LIBRARY_BYTES=9999999999)
 archd_test(seeds long unit-test Collecting.*:Storing.* TEST_SEEDS=60)
+
+function(archd_python_test name)
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python/run" "${PROJECT_BINARY_DIR}" ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1500 FAIL_REGULAR_EXPRESSION "[0-9] skipped"
+    ENVIRONMENT "TEST_DEPS=${ARCHD_DEPS};TEST_CUDA=${ARCHD_CUDA}")
+endfunction()
+
+if(NOT ARCHD_SANITIZE)
+  archd_python_test(python -k "not test_docs")
+  archd_python_test(docs -k test_docs)
+  set_tests_properties(python docs PROPERTIES LABELS usual)
+endif()

@@ -98,6 +98,7 @@ Request Convert(const archd_request& given, const std::function<const Device&()>
                   List(given.options), List(given.kernels),
                   List(given.link),    ParseCompiler(Text(given.compiler))};
   if (given.source != nullptr) request.text = given.source;
+  if (given.embedded != nullptr) request.embedded = Bundle::At(given.embedded);
   Want& want = request.want;
   want.toolkit = CanonicalPin(Text(given.toolkit));
   want.needs = Target::ParseList(Text(given.needs));
@@ -129,7 +130,8 @@ archd_kernel_info Describe(const KernelFacts& facts, uint32_t sm) {
           facts.shared_bytes,
           facts.local_bytes,
           facts.spill_bytes,
-          LargestBlock(facts, sm)};
+          LargestBlock(facts, sm),
+          facts.parameter_kinds.c_str()};
 }
 
 const KernelFacts& KernelAt(const archd_image* image, size_t index) {
@@ -186,6 +188,15 @@ int archd_batch_ready(const archd_batch* batch, size_t index, uint32_t wait_ms) 
   bool ready = true;  // An error is ready at once.
   Guard([&] { ready = Required(batch).batch.Ready(index, Millis(wait_ms)); });
   return ready ? 1 : 0;
+}
+
+archd_status archd_batch_finished(const archd_batch* batch, size_t place, uint32_t wait_ms,
+                                  size_t* index) {
+  return Guard([&] {
+    const std::optional<size_t> finished = Required(batch).batch.Finished(place, Millis(wait_ms));
+    if (!finished) Fail(Code::kDeadline, "no further request has finished");
+    Required(index) = *finished;
+  });
 }
 
 archd_status archd_batch_image(const archd_batch* batch, size_t index, archd_image** image) {
@@ -295,6 +306,10 @@ archd_status archd_kernel_get_info(const archd_kernel* kernel, archd_kernel_info
   return Guard([&] {
     CopyOut(Describe(Unwrap(kernel).facts(), Unwrap(kernel).module().device().sm), info);
   });
+}
+
+archd_status archd_kernel_device(const archd_kernel* kernel, int* device) {
+  return Guard([&] { Required(device) = Unwrap(kernel).CurrentDevice(); });
 }
 
 CUkern_st* archd_kernel_handle(const archd_kernel* kernel) {

@@ -1,5 +1,4 @@
 // archctl build and archctl explain.
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -56,15 +55,7 @@ void WriteOutput(const std::string& path, const std::vector<std::shared_ptr<cons
   for (const auto& image : images) {
     if (written.insert(image->result.target).second) fatbins.push_back(image->result.image);
   }
-  try {
-    std::filesystem::create_directories(JoinPath(FolderOf(path), "."));
-    // /dev/null and pipes are written to, not replaced.
-    if (std::filesystem::exists(path) && !FileStamp::Of(path))
-      return WriteFile(path, MergeFatbins(fatbins));
-    ReplaceFile(path, MergeFatbins(fatbins), Durability::kOutput);
-  } catch (const std::exception& error) {
-    throw Error(Code::kInvalid, error.what());
-  }
+  WriteUserFile(path, MergeFatbins(fatbins));
 }
 
 std::optional<LaunchShape> ShapeOf(const BuildFlags& flags) {

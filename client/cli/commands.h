@@ -42,6 +42,17 @@ struct BuildFlags {
 };
 int Build(const BuildFlags& flags);
 
+struct BundleFlags {
+  Strings files;
+  SourceFlags source;  // With `run`, its options are the command.
+  std::string output;
+  std::string depfile;
+  bool link = false;
+  bool sources = false;
+  bool run = false;
+};
+int WriteBundle(const BundleFlags& flags);
+
 int Explain(const std::string& file, const SourceFlags& flags, bool with_key);
 int ShowDevices(const std::string& name, bool json);
 int ShowStats(bool json, bool zero);

@@ -25,12 +25,15 @@ class CommandLine {
     app_.set_version_flag("--version", "archctl " + Version());
     app_.get_formatter()->column_width(30);
     DeclareBuild();
+    DeclareBundle();
     DeclareDiagnosis();
     DeclareUpkeep();
     DeclareTokens();
   }
 
   int Run(int argc, char** argv) {
+    if (argc > 1 && argv[1] == std::string_view("--complete"))
+      return Complete({argv + 2, argv + argc});
     // What follows "--" is for the compiler.
     char** end = std::find(argv, argv + argc, std::string_view("--"));
     if (end != argv + argc) source_.options.assign(end + 1, argv + argc);
@@ -112,6 +115,42 @@ class CommandLine {
     Add(warm, "--within", within_, "TIME", "How recently")->capture_default_str();
   }
 
+  void DeclareBundle() {
+    CLI::App& bundle =
+        Command(app_, "bundle", "Write kernels to one file, which the library reads with no daemon",
+                "  archctl bundle saxpy.cu --arch 8.6,9.0 -o app.bundle\n"
+                "  archctl bundle -o app.bundle --run -- ./app --self-test",
+                [this] {
+                  bundle_.source = source_;
+                  return WriteBundle(bundle_);
+                });
+    Add(bundle, "FILE", bundle_.files, "", "Sources; compiler options follow --");
+    AddSourceFlags(bundle);
+    Add(bundle, "-o,--output", bundle_.output, "OUT", "The bundle")->required();
+    bundle.add_flag("--link", bundle_.link, "Link the sources into one module");
+    bundle.add_flag("--run", bundle_.run, "Take all that the command after -- loads");
+    CLI::Option* sources = bundle.add_flag("--sources", bundle_.sources,
+                                           "Also take the sources and headers, for embedding");
+    Add(bundle, "--depfile", bundle_.depfile, "FILE", "...and list those for make")->needs(sources);
+  }
+
+  // The commands or flags that may stand for the last of `words`.
+  int Complete(const Strings& words) {
+    const CLI::App* command = &app_;
+    for (const std::string& word : std::span(words).first(std::max<size_t>(words.size(), 1) - 1)) {
+      if (word == "--") return kDone;
+      const auto named =
+          command->get_subcommands([&](const CLI::App* sub) { return sub->get_name() == word; });
+      if (!named.empty()) command = named[0];
+    }
+    for (const CLI::App* sub : command->get_subcommands({})) Print(sub->get_name() + "\n");
+    if (words.empty() || !words.back().starts_with('-')) return kDone;
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_lnames()) Print(Format("--{}\n", name));
+    }
+    return kDone;
+  }
+
   int RunBuild() {
     if (flag_) {
       Print(DescribeOptions());
@@ -156,7 +195,7 @@ class CommandLine {
                               [this] { return ShowStats(json_, flag_); });
     stats.add_flag("--zero", flag_, "Only set archd-nvcc's counters on this machine to zero");
     AddJson(stats);
-    Command(app_, "stop", "End the private daemon", "", Stop);
+    Command(app_, "stop", "End the private daemon", "  archctl stop", Stop);
     CLI::App& cache = Command(app_, "cache", "Show or clear the local cache",
                               "  archctl cache\n  archctl cache clear",
                               [this] { return ShowCache(word_ == "clear", json_); });
@@ -189,8 +228,10 @@ class CommandLine {
     Add(create, "--quota-bytes", token_.quota_bytes, "SIZE", "Most that the namespace stores");
     Add(create, "--quota-jobs", token_.quota_jobs, "N", "Most compiles that it runs at once");
     Add(create, "--address", token_.address, "HOST:PORT", "How the client reaches the daemon");
-    AddJson(Command(token, "list", "List the tokens", "", [this] { return ListTokens(json_); }));
-    Add(Command(token, "revoke", "Revoke a token", "", [this] { return RevokeToken(word_); }),
+    AddJson(Command(token, "list", "List the tokens", "  archctl token list --json",
+                    [this] { return ListTokens(json_); }));
+    Add(Command(token, "revoke", "Revoke a token", "  archctl token revoke fleet",
+                [this] { return RevokeToken(word_); }),
         "NAME", word_, "", "")
         ->required();
   }
@@ -199,6 +240,7 @@ class CommandLine {
   std::function<int()> chosen_;
   SourceFlags source_;
   BuildFlags build_;
+  BundleFlags bundle_;
   DoctorFlags doctor_;
   TokenFlags token_;
   PurgeFlags purge_;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "common/base/files.h"
@@ -30,6 +31,17 @@ void PrintTable(const std::vector<Strings>& rows) {
     text += '\n';
   }
   Print(text);
+}
+
+void WriteUserFile(const std::string& path, std::string_view bytes) {
+  try {
+    std::filesystem::create_directories(JoinPath(FolderOf(path), "."));
+    // /dev/null and pipes are written to, not replaced.
+    if (std::filesystem::exists(path) && !FileStamp::Of(path)) return WriteFile(path, bytes);
+    ReplaceFile(path, bytes, Durability::kOutput);
+  } catch (const std::exception& error) {
+    throw Error(Code::kInvalid, error.what());
+  }
 }
 
 void Note(std::string_view text) {

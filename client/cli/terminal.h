@@ -15,6 +15,8 @@ void Print(std::string_view text);
 void PrintJson(const Json& json);
 // Columns are as wide as their content.
 void PrintTable(const std::vector<Strings>& rows);
+// Creates the folders on the way. Throws kInvalid.
+void WriteUserFile(const std::string& path, std::string_view bytes);
 // To standard error, as a line of its own.
 void Note(std::string_view text);
 

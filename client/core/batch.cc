@@ -50,17 +50,28 @@ void Batch::Store(size_t index, Resolution::Answer answer) {
   {
     const std::lock_guard lock(mutex_);
     answers_[index] = std::move(answer);
-    ++ready_;
+    finished_.push_back(index);
   }
   delivered_.notify_all();
 }
 
-bool Batch::Ready(size_t index, Millis patience) const {
+void Batch::CheckUse(size_t index) const {
   if (index >= size())
     Fail(Code::kInvalid, "the batch has {} requests, and no number {}", size(), index);
   if (thread_ && getpid() != process_) {
     Fail(Code::kInvalid, "this batch was started before a fork; start another in the child");
   }
+}
+
+std::optional<size_t> Batch::Finished(size_t place, Millis patience) const {
+  CheckUse(place);
+  std::unique_lock lock(mutex_);
+  if (!delivered_.wait_for(lock, patience, [&] { return place < finished_.size(); })) return {};
+  return finished_[place];
+}
+
+bool Batch::Ready(size_t index, Millis patience) const {
+  CheckUse(index);
   std::unique_lock lock(mutex_);
   const auto ready = [&] { return answers_[index].has_value(); };
   return patience == Millis(0) ? ready() : delivered_.wait_for(lock, patience, ready);
@@ -68,7 +79,7 @@ bool Batch::Ready(size_t index, Millis patience) const {
 
 size_t Batch::CountReady() const {
   const std::lock_guard lock(mutex_);
-  return ready_;
+  return finished_.size();
 }
 
 std::shared_ptr<const Image> Batch::Get(size_t index) const {

@@ -26,10 +26,13 @@ class Batch {
   // Waits at most `patience`, and says whether Get would now return at once.
   bool Ready(size_t index, Millis patience = {}) const;
   size_t CountReady() const;
+  // The request that is number `place` to finish; empty if none is after `patience`.
+  std::optional<size_t> Finished(size_t place, Millis patience) const;
   // Waits, and throws the request's own error.
   std::shared_ptr<const Image> Get(size_t index) const;
 
  private:
+  void CheckUse(size_t index) const;
   void Store(size_t index, Resolution::Answer answer);
 
   const std::shared_ptr<const Config> config_;
@@ -37,7 +40,7 @@ class Batch {
   mutable std::mutex mutex_;
   mutable std::condition_variable delivered_;
   std::vector<std::optional<Resolution::Answer>> answers_;
-  size_t ready_ = 0;
+  std::vector<size_t> finished_;
   Resolution resolution_;
   const pid_t process_;
   std::unique_ptr<std::thread> thread_;

@@ -69,7 +69,14 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
   config.toolkit = CanonicalPin(take("toolkit"));
   config.offline = ParseSwitch("offline", take("offline"));
   const std::string folder = take("cache_dir");
-  config.cache_folder = folder.empty() ? UserCacheFolder() + "/local" : AbsolutePath(folder);
+  try {
+    config.cache_folder = folder.empty() ? UserCacheFolder() + "/local" : AbsolutePath(folder);
+  } catch (const Error&) {  // There is no home, and /tmp is read-only.
+  }
+  const std::string bundles = take("bundle");
+  for (const std::string_view bundle : Split(bundles, ":,"))
+    config.bundles.push_back(AbsolutePath(std::string(Trim(bundle))));
+  config.record_folder = take("record");
   config.base_folder = take("base_dir");
   if (!config.base_folder.empty() && !config.base_folder.starts_with('/'))
     Fail(Code::kInvalid, "the setting 'base_dir' is '{}'; it must be absolute", config.base_folder);

@@ -29,6 +29,8 @@ struct Config {
   std::string toolkit;
   std::string cache_folder;
   std::string base_folder;  // The launcher writes paths under it as relative.
+  Strings bundles;
+  std::string record_folder;  // Gets every result that is served, for `archctl bundle`.
   uint64_t cache_bytes = 2ULL << 30;
   bool offline = false;
   Millis timeout = std::chrono::minutes(60);  // For a whole batch.

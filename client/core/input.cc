@@ -4,6 +4,7 @@
 
 #include "common/base/process.h"
 #include "common/model/keys.h"
+#include "common/model/limits.h"
 #include "common/model/options.h"
 
 namespace archd::impl {
@@ -29,14 +30,19 @@ std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspac
     }
   }
   std::vector<Input> inputs;
-  inputs.push_back(
-      Input(request, request.Name(), request.text ? &*request.text : nullptr, workspace));
-  inputs[0].action_.expressions = request.expressions;
+  const auto add = [&](const std::string& name, const std::string* text) {
+    inputs.push_back(request.embedded ? Input(request, request.embedded->Source(name))
+                                      : Input(request, name, text, workspace));
+  };
+  add(request.Name(), request.text ? &*request.text : nullptr);
+  Strings& expressions = inputs[0].action_.expressions;
+  const Strings embedded = expressions;
+  std::copy_if(request.expressions.begin(), request.expressions.end(),
+               std::back_inserter(expressions),
+               [&](const std::string& name) { return std::ranges::count(embedded, name) == 0; });
   for (const std::string& name : request.link) {
     const auto in_memory = request.headers.find(name);
-    inputs.push_back(Input(request, name,
-                           in_memory != request.headers.end() ? &in_memory->second : nullptr,
-                           workspace));
+    add(name, in_memory != request.headers.end() ? &in_memory->second : nullptr);
   }
   for (Input& input : inputs) {
     Validate(input.action_);
@@ -64,6 +70,28 @@ Input::Input(const Request& request, const std::string& shown, const std::string
   if (!request.options.empty() || !request.link.empty()) TakeOptions(request, workspace);
 }
 
+Input::Input(const Request& request, const EmbeddedSource& source)
+    : action_(source.action),
+      shown_(source.name),
+      text_(request.embedded->Get(source.action.main).value_or("")),
+      roots_(std::min<size_t>(source.files.include_folders, limits::kIncludeFolders) + 1),
+      headers_(std::make_shared<const Headers>(Headers{source.files, FileSetDigest(source.files)})),
+      embedded_(request.embedded.get()) {
+  const ParsedOptions options = ParseOptions(request.options);
+  if (request.text || !request.headers.empty() || !options.include_folders.empty())
+    Fail(Code::kInvalid, "{} is embedded with its headers, so it takes no text, headers or -I",
+         shown_);
+  roots_[0].shown = FolderOf(shown_);
+  if (request.compiler != Compiler::kAuto) action_.compiler = request.compiler;
+  Want want = request.want;
+  if (want.toolkit.empty()) want.toolkit = action_.want.toolkit;
+  if (want.needs.empty()) want.needs = action_.want.needs;
+  if (!want.virtual_arch) want.virtual_arch = action_.want.virtual_arch;
+  action_.want = want;
+  Append(action_.options, options.canonical);
+  SetOptions(request, action_.options);
+}
+
 void Input::TakeOptions(const Request& request, Workspace& workspace) {
   Disk& disk = workspace.disk;
   ParsedOptions options = ParseOptions(request.options);
@@ -87,10 +115,14 @@ void Input::TakeOptions(const Request& request, Workspace& workspace) {
     }
     includes_.push_back({name});
   }
-  const bool relocatable = MakeRecipe(options.canonical, request.compiler).relocatable;
+  SetOptions(request, std::move(options.canonical));
+}
+
+void Input::SetOptions(const Request& request, Strings canonical) {
+  const bool relocatable = MakeRecipe(canonical, action_.compiler).relocatable;
   needs_link_ = relocatable || !request.link.empty();
-  if (needs_link_ && !relocatable) options.canonical.emplace_back(kRelocatableOption);
-  action_.options = std::move(options.canonical);
+  if (needs_link_ && !relocatable) canonical.emplace_back(kRelocatableOption);
+  action_.options = std::move(canonical);
 }
 
 Input Input::ForLink(const Input& first,
@@ -123,6 +155,10 @@ Input Input::ForLink(const Input& first,
 
 void Input::Collect(Workspace& workspace) {
   if (action_.kind == Action::Kind::kLink) return;
+  if (embedded_ != nullptr) {
+    source_ = SourceDigest(action_, headers_->digest);
+    return;
+  }
   KeyBuilder scan("scan");
   for (const Root& root : roots_) scan.Add(root.folder, reinterpret_cast<uintptr_t>(root.memory));
   for (const Include& include : includes_)
@@ -154,6 +190,7 @@ bool Input::Extend(const std::vector<AbsentPaths>& absent, Workspace& workspace)
 std::optional<std::string> Input::Read(const File& file) const {
   if (const auto image = images_.find(file.digest); image != images_.end())
     return std::string(image->second);
+  if (embedded_ != nullptr) return embedded_->Get(file.digest);
   try {
     std::string text = ReadHeader(roots_, file);
     if (Digest::Of(text) == file.digest) return text;
@@ -199,6 +236,12 @@ std::string Input::ExplainMissing(const std::string& header) const {
         "NVRTC has no standard headers such as <{}>: leave the compiler to archd, or use "
         "<cuda/std/{}>",
         header, header);
+  }
+  if (embedded_ != nullptr) {
+    return Format(
+        "{} was not embedded. If only a macro names it, bundle the source for some GPU, "
+        "so that a compiler finds it",
+        header);
   }
   Strings folders;
   for (const Root& root : roots_) {

@@ -48,7 +48,9 @@ class Input {
   Input() = default;
   Input(const Request& request, const std::string& shown, const std::string* text,
         Workspace& workspace);
+  Input(const Request& request, const EmbeddedSource& source);
   void TakeOptions(const Request& request, Workspace& workspace);
+  void SetOptions(const Request& request, Strings canonical);
   std::string ExplainMissing(const std::string& header) const;
 
   Action action_;
@@ -59,6 +61,7 @@ class Input {
   Strings extra_;
   std::shared_ptr<const Headers> headers_;
   std::map<Digest, std::string_view> images_;  // Of a link.
+  const Bundle* embedded_ = nullptr;
   Digest source_;
   bool needs_link_ = false;
 };

@@ -62,6 +62,7 @@ void Complain(const std::exception& error) {
 
 LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
     : most_bytes_(config.cache_bytes) {
+  if (config.cache_folder.empty()) return;
   const std::string folder = JoinPath(config.cache_folder, FolderName(endpoint));
   try {
     MakePrivateFolder(folder);

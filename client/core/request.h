@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "common/model/action.h"
+#include "client/core/bundle.h"
 
 namespace archd::impl {
 
@@ -19,6 +19,7 @@ struct Request {
   Strings link;  // More sources for the same module: names among `headers`, or files.
   Compiler compiler = Compiler::kAuto;
   Want want;
+  std::shared_ptr<const Bundle> embedded;  // Holds `file` and `link`, in place of the disk.
 
   std::string Name() const { return !text ? file : name.empty() ? "source.cu" : name; }
 };

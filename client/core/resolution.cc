@@ -28,8 +28,9 @@ bool Loads(const Result& result, const Want& want) {
 void InheritNames(const Result& unit, Result& linked) {
   for (const KernelFacts& named : unit.kernels) {
     for (KernelFacts& kernel : linked.kernels) {
-      if (!named.expressions.empty() && kernel.symbol == named.symbol)
-        kernel.expressions = named.expressions;
+      if (kernel.symbol != named.symbol) continue;
+      if (!named.expressions.empty()) kernel.expressions = named.expressions;
+      if (kernel.parameter_kinds.empty()) kernel.parameter_kinds = named.parameter_kinds;
     }
   }
 }
@@ -41,6 +42,7 @@ Resolution::Resolution(const Config& config, const std::vector<Request>& request
       requests_(requests),
       deliver_(std::move(deliver)),
       progress_(requests.size()) {
+  for (const std::string& path : config.bundles) bundles_.push_back(Bundle::Open(path));
   for (const Endpoint& endpoint : config.endpoints) peers_.emplace_back(config, endpoint);
   workspace_.emplace(peers_[0].cache.folder());
 }
@@ -56,11 +58,13 @@ bool Resolution::ResolveLocally(bool cache_only) {
   if (cache_only || config_.offline) {
     UseOutdated();
     for (const Step* step : Pending()) {
-      Conclude(step->request,
-               Error(Code::kNotFound,
-                     Format("{} is not in the local cache for {}, and {}", step->input.shown(),
-                            step->input.action().want.target.ToString(),
-                            cache_only ? "the load is cache-only" : "ARCHD_OFFLINE is set")));
+      Conclude(
+          step->request,
+          Error(Code::kNotFound,
+                Format("{} is not in the local cache{} for {}, and {}", step->input.shown(),
+                       bundles_.empty() && !requests_[step->request].embedded ? "" : " or a bundle",
+                       step->input.action().want.target.ToString(),
+                       cache_only ? "the load is cache-only" : "ARCHD_OFFLINE is set")));
     }
   }
   if (!Pending().empty()) return false;
@@ -74,12 +78,36 @@ void Resolution::Begin(size_t request, Input input) {
   TryLocally(step);
 }
 
+void Resolution::NoteServed(const Digest& key, const Result& result) const {
+  if (!config_.record_folder.empty())
+    ReplaceFile(JoinPath(config_.record_folder, Hex(key.bytes())), Encode(result),
+                Durability::kOutput);
+}
+
+bool Resolution::TryBundles(Step& step) {
+  auto bundles = bundles_;
+  if (const auto& embedded = requests_[step.request].embedded) bundles.push_back(embedded);
+  for (const auto& bundle : bundles) {
+    while (const std::optional<std::string> body = bundle->Get(KeyOf(step.input))) {
+      auto result = Decode<Result>(*body);
+      NoteServed(KeyOf(step.input), result);
+      if (step.input.Extend(result.absent, *workspace_)) continue;
+      if (result.image.empty() || !Loads(result, step.input.action().want)) break;
+      Finish(step, std::move(result), Origin::kLocal);
+      return true;
+    }
+  }
+  return false;
+}
+
 bool Resolution::TryLocally(Step& step) {
   step.outdated.reset();
+  if (TryBundles(step)) return true;
   for (const Peer& peer : peers_) {
     std::optional<LocalCache::Entry> entry;
-    while ((entry = peer.cache.Get(KeyOf(step.input))) &&
-           step.input.Extend(entry->result.absent, *workspace_)) {
+    for (Digest key; (entry = peer.cache.Get(key = KeyOf(step.input)));) {
+      NoteServed(key, entry->result);
+      if (!step.input.Extend(entry->result.absent, *workspace_)) break;
       step.outdated.reset();
     }
     if (!entry || entry->result.image.empty() || !Loads(entry->result, step.input.action().want))
@@ -247,6 +275,7 @@ void Resolution::Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& o
          peer.connection.endpoint().Describe());
   }
   const Digest key = KeyOf(input);
+  NoteServed(key, result);
   if (!result.image.empty()) {
     OnlyEntry(result.image);
     peer.cache.Put(key, epoch, body);

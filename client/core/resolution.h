@@ -1,4 +1,4 @@
-// Takes requests from their sources to images: through the local cache, then through the daemon.
+// Takes requests from their sources to images: through bundles, the local cache and the daemon.
 // Everything that archd's clients fetch comes this way.
 #pragma once
 
@@ -50,7 +50,9 @@ class Resolution {
   };
 
   void Begin(size_t request, Input input);
+  bool TryBundles(Step& step);
   bool TryLocally(Step& step);
+  void NoteServed(const Digest& key, const Result& result) const;
   void Finish(Step& step, Result result, Origin origin);
   void Conclude(size_t request, Answer answer);
   void Guarded(size_t request, const std::function<void()>& work);
@@ -67,6 +69,7 @@ class Resolution {
   const Config& config_;
   const std::vector<Request>& requests_;
   const Deliver deliver_;
+  std::vector<std::shared_ptr<const Bundle>> bundles_;
   std::deque<Peer> peers_;
   std::optional<Workspace> workspace_;
   std::deque<Step> steps_;

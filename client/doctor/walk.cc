@@ -82,13 +82,8 @@ void Walker::WalkPath(const Place& place) {
 }
 
 void Walker::WalkFile(const Place& place, const Fd& file) {
-  const size_t size = lseek(file.get(), 0, SEEK_END);
-  if (size == 0) return WalkBytes(place, place.name, {});
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED)
-    FailErrno(Code::kInvalid, "cannot read it");  // NOLINT(performance-no-int-to-ptr)
-  const std::shared_ptr<void> mapping(start, [size](void* address) { munmap(address, size); });
-  const std::string_view bytes(static_cast<const char*>(start), size);
+  const Mapping mapping = MapFile(file, "it");
+  const std::string_view bytes = mapping.bytes;
   if (IsZip(bytes) && !place.path.empty() && (place.named || place.path.ends_with(".whl"))) {
     return ForEachZipMember(
         place.path, [](std::string_view head) { return MayHoldCode(head) || IsArchive(head); },

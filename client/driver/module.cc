@@ -103,6 +103,11 @@ CUfunction Kernel::Function() const {
   return function;
 }
 
+CUdevice Kernel::CurrentDevice() const {
+  CUdevice device = 0;
+  return ARCHD_CU(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? device : module_.device().handle;
+}
+
 void Kernel::CheckArguments(std::span<const size_t> sizes) const {
   const std::vector<uint32_t>& expected = facts_.parameter_sizes;
   if (sizes.size() != expected.size()) {
@@ -121,8 +126,7 @@ CUresult Kernel::Prepare(const LaunchShape& shape) {
   const bool large_cluster =
       std::max(shape.cluster.count(), facts_.cluster.count()) > kPortableCluster;
   if (shape.shared_bytes == 0 && !large_cluster) return CUDA_SUCCESS;
-  CUdevice device = module_.device().handle;
-  ARCHD_CU(cuCtxGetDevice)(&device);
+  const CUdevice device = CurrentDevice();
   constexpr auto kLargeClusters = CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
   if (large_cluster) ARCHD_CU(cuKernelSetAttribute)(kLargeClusters, 1, handle_, device);
   std::atomic<uint32_t>& granted = shared_bytes_.at(device);

@@ -30,6 +30,8 @@ class Kernel {
   CUkernel handle() const { return handle_; }
   // In the current context.
   CUfunction Function() const;
+  // That of the current context, or else the module's.
+  CUdevice CurrentDevice() const;
 
   // Throws kInvalid for wrong arguments or a launch past a limit, and otherwise kDriver.
   void Launch(const LaunchConfig& config, std::span<void* const> arguments,

@@ -2,6 +2,7 @@
 #include "client/launcher/compile.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <list>
 
@@ -41,10 +42,14 @@ class Compilation {
         }),
         inputs_(is_own_),
         stages_(call, context.published, context.digests, has_history) {
-    scratch_.AlsoRemove(plan_.temporary_files);
     for (const Stage& stage : plan_.stages) {
       if (!stage.runs_host_compiler()) inputs_.AddProgram(stage.words[0]);
     }
+  }
+
+  // With --objdir-as-tempdir, these are not in the scratch folder.
+  ~Compilation() {
+    for (const std::string& file : plan_.temporary_files) unlink(file.c_str());
   }
 
   Answer Run() {
@@ -99,17 +104,17 @@ class Compilation {
         MakeNote({inputs_.Folders(places), FindPins(call_, Gather(outputs.file)), dependencies_});
 
     Evaluation evaluation(note, call_, context_.digests);
-    if (!evaluation.objections.empty())
-      throw Uncached("input changed during the compile", evaluation.objections[0]);
+    if (!evaluation.package)
+      throw Uncached("input changed during the compile",
+                     JoinSome(evaluation.Differences("", {}), 1));
     const Call again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
                      context_.base_folder, context_.digests);
     if (again.key != call_.key) throw Uncached("input changed during the compile", call_.source());
     inputs_.RequireUnchanged();
-    Store(evaluation.package, outputs,
-          {.millis = millis_,
-           .fingerprints = std::move(evaluation.fingerprints),
-           .pinned = std::move(evaluation.pinned)},
-          {{call_.key, note}});
+    Store(
+        *evaluation.package, outputs,
+        {.millis = millis_, .fingerprints = evaluation.Fingerprints(), .pinned = evaluation.pinned},
+        {{call_.key, note}});
   }
 
   // They depend on nothing but their keys, whatever became of the call.
@@ -149,7 +154,7 @@ class Compilation {
   Context& context_;
   const std::string output_ = call_.arguments.OutputPath();
   HeldSignals signals_;
-  Scratch scratch_;
+  TemporaryTree scratch_{"archd-nvcc"};
   Plan plan_;
   std::function<bool(std::string_view)> is_own_;
   Inputs inputs_;

@@ -25,6 +25,32 @@ struct Entry {
 };
 using Bucket = std::array<Entry, kBucketBytes / sizeof(Entry)>;
 
+std::string_view BytesOf(const auto& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::optional<FileStamp> StampAt(int folder, const char* path) {
+  struct stat status {};
+  if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 ||
+      !(*path == 0 ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
+    return {};
+  return FileStamp::From(status);
+}
+
+// Runs `read`, and says whether it saw the file as it was, and will be, under `stamp`.
+bool HoldsStill(const Fd& file, const FileStamp& stamp, const auto& read) {
+  const bool settled = stamp.Settled();
+  read();
+  struct stat status {};
+  return settled && fstat(file.get(), &status) == 0 && FileStamp::From(status) == stamp;
+}
+
+struct FileSubject {
+  FileStamp stamp;
+  DigestTable::Kind kind;
+  uint64_t piece = 0;  // From 1; or the whole file.
+};
+
 }  // namespace
 
 DigestTable::DigestTable(const std::string& folder)
@@ -33,11 +59,12 @@ DigestTable::DigestTable(const std::string& folder)
                 : open((folder + "/digests").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
       host_(Digest::Of(HostName()).Number()) {}
 
-std::optional<Digest> DigestTable::Remember(const Subject& subject, const Fd& file,
-                                            const std::function<std::optional<Digest>()>& compute) {
-  const uint64_t hash = XXH3_64bits_withSeed(&subject, sizeof subject, host_);
+std::optional<Digest> DigestTable::Remember(std::string_view subject,
+                                            const std::function<Finding()>& find) {
+  const XXH128_hash_t both = XXH3_128bits_withSeed(subject.data(), subject.size(), host_);
+  const uint64_t hash = both.low64;
   const auto check = [&](const Digest& digest) {
-    return XXH3_64bits_withSeed(&digest, sizeof digest, XXH3_64bits(&subject, sizeof subject));
+    return XXH3_64bits_withSeed(&digest, sizeof digest, both.high64);
   };
   const auto start = static_cast<off_t>(hash % kBuckets * kBucketBytes);
   Bucket bucket{};
@@ -46,10 +73,8 @@ std::optional<Digest> DigestTable::Remember(const Subject& subject, const Fd& fi
     if (entry.subject == hash && entry.check == check(entry.digest)) return entry.digest;
   }
 
-  const bool settled = subject.stamp.Settled();
-  const std::optional<Digest> digest = compute();
-  if (struct stat status{}; digest && settled && fstat(file.get(), &status) == 0 &&
-                            FileStamp::From(status) == subject.stamp) {
+  const auto [digest, lasts] = find();
+  if (digest && lasts) {
     size_t slot = std::ranges::find(bucket, 0, &Entry::subject) - bucket.begin();
     if (slot == bucket.size()) slot = digest->Number() % slot;
     const Entry entry{hash, check(*digest), *digest};
@@ -67,16 +92,18 @@ std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& 
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, std::minstd_rand(Clock::now().time_since_epoch().count()));
   for (const uint64_t piece : order) {
-    const auto digest =
-        Remember({stamp, Kind::kProgram, piece + 1}, file, [&]() -> std::optional<Digest> {
-          const size_t size = std::min(kPieceBytes, stamp.size - piece * kPieceBytes);
-          void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file.get(),
-                             piece * kPieceBytes);
-          if (bytes == MAP_FAILED) return {};
-          const XXH128_hash_t hash = XXH3_128bits(bytes, size);
-          munmap(bytes, size);
-          return Digest::Of({reinterpret_cast<const char*>(&hash), sizeof hash});
-        });
+    const auto digest = Remember(BytesOf(FileSubject{stamp, Kind::kProgram, piece + 1}), [&] {
+      Finding finding;
+      finding.lasts = HoldsStill(file, stamp, [&] {
+        const size_t size = std::min(kPieceBytes, stamp.size - piece * kPieceBytes);
+        void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file.get(),
+                           piece * kPieceBytes);
+        if (bytes == MAP_FAILED) return;  // NOLINT(performance-no-int-to-ptr)
+        finding.digest = Digest::Of(BytesOf(XXH3_128bits(bytes, size)));
+        munmap(bytes, size);
+      });
+      return finding;
+    });
     if (!digest) return {};
     pieces[piece] = *digest;
   }
@@ -84,17 +111,68 @@ std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& 
 }
 
 std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
-  struct stat status {};
-  if (fstatat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
-  const Subject subject{FileStamp::From(status), kind};
-  Fd file;
-  const auto read = [&]() -> std::optional<Digest> {
-    file = Fd(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (kind == Kind::kProgram) return HashProgram(file, subject.stamp);
-    const auto bytes = ReadAll(file, subject.stamp.size);
-    return bytes ? std::optional(Digest::Of(*bytes)) : std::nullopt;
+  const std::optional<FileStamp> stamp = *path != 0 ? StampAt(folder, path) : std::nullopt;
+  if (!stamp) return {};
+  return Remember(BytesOf(FileSubject{*stamp, kind}), [&] {
+    const Fd file(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    Finding finding;
+    finding.lasts = HoldsStill(file, *stamp, [&] {
+      if (kind == Kind::kProgram) {
+        finding.digest = HashProgram(file, *stamp);
+      } else if (const auto bytes = ReadAll(file, stamp->size)) {
+        finding.digest = Digest::Of(*bytes);
+      }
+    });
+    return finding;
+  });
+}
+
+std::optional<Digest> DigestTable::OfAll(int folder, const std::string& names, Kind kind) {
+  if (names.empty()) return Digest();
+  bool settled = true;
+  const auto look = [&] {
+    std::string stamps = kind == Kind::kSource ? "sources" : "programs";
+    ForEachName(names, [&](const char* name) {
+      const FileStamp stamp = StampAt(folder, name).value_or(FileStamp());
+      settled = settled && stamp.Settled();
+      stamps += BytesOf(stamp);
+    });
+    return stamps;
   };
-  return Remember(subject, file, std::cref(read));
+  const std::string stamps = look();
+  return Remember(stamps, [&] {
+    std::string digests;
+    bool whole = true;
+    ForEachName(names, [&](const char* name) {
+      const std::optional<Digest> digest = Of(folder, name, kind);
+      whole = whole && digest;
+      digests += digest.value_or(Digest()).bytes();
+    });
+    return whole ? Finding{Digest::Of(digests), look() == stamps && settled} : Finding();
+  });
+}
+
+bool DigestTable::LacksAll(int folder, const std::string& names) {
+  constexpr ptrdiff_t kWorthRemembering = 4;
+  if (folder < 0) return true;
+  const auto any_exists = [&](int flags) {
+    bool exists = false;
+    struct stat status {};
+    ForEachName(names,
+                [&](const char* name) { exists |= fstatat(folder, name, &status, flags) == 0; });
+    return exists;
+  };
+  const auto stamp =
+      std::ranges::count(names, '\0') < kWorthRemembering ? std::nullopt : StampAt(folder, "");
+  if (!stamp) return !any_exists(0);
+  const bool settled = stamp->Settled();
+  // A link that leads nowhere can come to life while its folder stays as it is.
+  const auto no_entry = Remember(Format("absent{}{}", BytesOf(*stamp), names), [&] {
+    return any_exists(AT_SYMLINK_NOFOLLOW)
+               ? Finding()
+               : Finding{Digest(), settled && StampAt(folder, "") == stamp};
+  });
+  return no_entry || !any_exists(0);
 }
 
 Digest DigestTable::Require(const std::string& path, Kind kind) {

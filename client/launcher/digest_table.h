@@ -19,22 +19,28 @@ class DigestTable {
   };
   // `path` is relative to the descriptor `folder`. Empty unless it leads to a regular file.
   std::optional<Digest> Of(int folder, const char* path, Kind kind);
+  // Of all the `names` together. Lists have a NUL after each entry.
+  std::optional<Digest> OfAll(int folder, const std::string& names, Kind kind);
+  // Whether none of the `names` leads anywhere. A folder's own stamp moves with its entries.
+  bool LacksAll(int folder, const std::string& names);
   // Throws Uncached.
   Digest Require(const std::string& path, Kind kind);
 
  private:
-  struct Subject {
-    FileStamp stamp;
-    Kind kind;
-    uint64_t piece = 0;  // From 1; or the whole file.
+  struct Finding {
+    std::optional<Digest> digest;
+    bool lasts = false;  // It holds for as long as the subject is the same.
   };
-  // From the table; or from `compute`, and then kept if `file` has not changed meanwhile.
-  std::optional<Digest> Remember(const Subject& subject, const Fd& file,
-                                 const std::function<std::optional<Digest>()>& compute);
+  // `subject` is all that decides the answer.
+  std::optional<Digest> Remember(std::string_view subject, const std::function<Finding()>& find);
   std::optional<Digest> HashProgram(const Fd& file, const FileStamp& stamp);
 
   Fd file_;
   uint64_t host_;  // Inode numbers mean nothing on another host that shares the folder.
 };
+
+void ForEachName(const std::string& names, const auto& visit) {
+  for (size_t at = 0; at < names.size(); at += strlen(&names[at]) + 1) visit(&names[at]);
+}
 
 }  // namespace archd::impl::launcher

@@ -46,7 +46,7 @@ int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& w
       (whole.lists_headers && (links || !whole.depfile.empty())))
     throw Uncached("unsupported option", "several sources, or a link, with these options");
   const HeldSignals signals;
-  const Scratch scratch;
+  const TemporaryTree scratch("archd-nvcc");
   Strings link = words;
   Answer all;
   for (size_t number = 0; number < whole.sources.size() && all.status == 0; ++number) {

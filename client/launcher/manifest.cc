@@ -1,6 +1,7 @@
 #include "client/launcher/manifest.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/base/compress.h"
 
@@ -9,64 +10,67 @@ namespace {
 
 constexpr size_t kFingerprintBytes = 3;
 
-void ForEach(const std::string& list, const auto& visit) {
-  for (size_t at = 0; at < list.size(); at += strlen(&list[at]) + 1) visit(&list[at]);
+using enum DigestTable::Kind;
+
+// Visits each file with its path and its present digest.
+void ForEachFile(const Evaluation& evaluation, const auto& visit) {
+  for (const Manifest::Folder& folder : evaluation.manifest.folders) {
+    for (const DigestTable::Kind kind : {kSource, kProgram}) {
+      ForEachName(kind == kSource ? folder.sources : folder.programs, [&](const char* name) {
+        const std::string path = JoinPath(evaluation.call.places.Concrete(folder.path), name);
+        visit(path, evaluation.digests.Of(AT_FDCWD, path.c_str(), kind));
+      });
+    }
+  }
 }
 
 }  // namespace
 
-Evaluation::Evaluation(std::string_view note, const Call& call, DigestTable& digests) {
-  manifest = Decode<Manifest>(Decompress(note));
-  std::string contents;
-  for (const Manifest::Folder& folder : manifest.folders) {
-    const std::string path = call.places.Concrete(folder.path);
-    const Fd handle(open(path.empty() ? "." : path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    const auto object = [&](const char* name, const char* verdict) {
-      objections.push_back(Format("{} {}", JoinPath(path, name), verdict));
-    };
-    const auto add = [&](const char* name, DigestTable::Kind kind) {
-      const std::optional<Digest> digest = digests.Of(handle.get(), name, kind);
-      if (!digest) object(name, "is gone");
-      contents += digest.value_or(Digest()).bytes();
-      fingerprints.append(contents, contents.size() - sizeof(Digest), kFingerprintBytes);
-    };
-    ForEach(folder.sources, [&](const char* name) { add(name, DigestTable::Kind::kSource); });
-    ForEach(folder.programs, [&](const char* name) { add(name, DigestTable::Kind::kProgram); });
-    struct stat status {};
-    ForEach(folder.folders, [&](const char* name) {
-      if (fstatat(handle.get(), name, &status, 0) != 0 || !S_ISDIR(status.st_mode))
-        object(name, "is no longer a folder");
-    });
-    ForEach(folder.absent, [&](const char* name) {
-      if (handle && fstatat(handle.get(), name, &status, 0) == 0) object(name, "is new");
-    });
-  }
+Evaluation::Evaluation(std::string_view note, const Call& its_call, DigestTable& table)
+    : call(its_call), digests(table), manifest(Decode<Manifest>(Decompress(note))) {
   for (const uint32_t place : manifest.pins.places) {
     if (place >= call.places.folders().size()) Fail(Code::kInvalid, "a manifest pins no place");
     pinned.push_back(call.places.folders()[place]);
   }
   if (manifest.pins.working_folder) pinned.push_back(RealPath("."));
   if (manifest.pins.identity) pinned.push_back(call.Identity());
-  package = KeyBuilder("nvcc result")
-                .Add("call", call.key)
-                .Add("manifest", note)
-                .Add("contents", contents)
-                .AddEach("pinned", pinned)
-                .Finish();
+
+  KeyBuilder key("nvcc result");
+  for (const Manifest::Folder& folder : manifest.folders) {
+    const std::string path = call.places.Concrete(folder.path);
+    const Fd handle(open(path.empty() ? "." : path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    const auto sources = digests.OfAll(handle.get(), folder.sources, kSource);
+    const auto programs = digests.OfAll(handle.get(), folder.programs, kProgram);
+    bool holds = sources && programs && digests.LacksAll(handle.get(), folder.absent);
+    ForEachName(folder.folders,
+                [&](const char* name) { holds = holds && IsFolder(JoinPath(path, name)); });
+    if (!holds) return;
+    key.Add("sources", *sources).Add("programs", *programs);
+  }
+  package = key.Add("call", call.key).Add("manifest", note).AddEach("pinned", pinned).Finish();
 }
 
-Strings Evaluation::Differences(const Call& call, std::string_view old_fingerprints,
+std::string Evaluation::Fingerprints() const {
+  std::string fingerprints;
+  ForEachFile(*this, [&](const std::string& /*path*/, const std::optional<Digest>& digest) {
+    fingerprints += digest.value_or(Digest()).bytes().substr(0, kFingerprintBytes);
+  });
+  return fingerprints;
+}
+
+Strings Evaluation::Differences(std::string_view old_fingerprints,
                                 const Strings& old_pinned) const {
-  Strings differences = objections;
-  const std::string missing(kFingerprintBytes, '\0');
-  size_t at = 0;
+  Strings differences;
+  ForEachFile(*this, [&](const std::string& path, const std::optional<Digest>& digest) {
+    const std::string_view old = old_fingerprints.substr(0, kFingerprintBytes);
+    old_fingerprints.remove_prefix(old.size());
+    if (!digest || !digest->bytes().starts_with(old))
+      differences.push_back(path + (digest ? " changed" : " is gone"));
+  });
   for (const Manifest::Folder& folder : manifest.folders) {
-    ForEach(folder.sources + folder.programs, [&](const char* name) {
-      const std::string now = fingerprints.substr(at, kFingerprintBytes);
-      if (at < old_fingerprints.size() && now != missing &&
-          old_fingerprints.substr(at, kFingerprintBytes) != now)
-        differences.push_back(JoinPath(call.places.Concrete(folder.path), name) + " changed");
-      at += kFingerprintBytes;
+    ForEachName(folder.absent, [&](const char* name) {
+      const std::string path = JoinPath(call.places.Concrete(folder.path), name);
+      if (access(path.c_str(), F_OK) == 0) differences.push_back(NormalPath(path) + " is new");
     });
   }
   for (size_t pin = 0; pin < std::min(pinned.size(), old_pinned.size()); ++pin) {

@@ -41,15 +41,16 @@ struct Evaluation {
   // `note` is the encoded and compressed manifest. Throws kInvalid.
   Evaluation(std::string_view note, const Call& call, DigestTable& digests);
 
+  // The first bytes of each file's digest, kept in a package to explain later misses.
+  std::string Fingerprints() const;
   // Which inputs differ from those of a package with these fingerprints and pinned values.
-  Strings Differences(const Call& call, std::string_view old_fingerprints,
-                      const Strings& old_pinned) const;
+  Strings Differences(std::string_view old_fingerprints, const Strings& old_pinned) const;
 
+  const Call& call;
+  DigestTable& digests;
   Manifest manifest;
-  Strings objections;  // Files that are gone or new. With any, there is no such package.
-  Digest package;
-  std::string fingerprints;  // The first bytes of each file's digest.
   Strings pinned;
+  std::optional<Digest> package;  // Empty if a file is gone or new.
 };
 
 std::string MakeNote(const Manifest& manifest);

@@ -4,7 +4,6 @@
 
 #include "client/launcher/depfile.h"
 #include "client/launcher/uncached.h"
-#include "common/base/process.h"
 
 namespace archd::impl::launcher {
 
@@ -31,17 +30,6 @@ std::string WriteDepfile(const Call& call, std::string_view dependencies) {
   if (path.empty()) return text;
   WriteOutput(path, text);
   return {};
-}
-
-Scratch::Scratch() {
-  const std::string folder = GetEnv("TMPDIR");
-  path_ = JoinPath(folder.empty() ? "/tmp" : AbsolutePath(folder), "archd-nvcc-XXXXXX");
-  if (mkdtemp(path_.data()) == nullptr) FailErrno(Code::kInternal, "cannot create {}", path_);
-}
-
-Scratch::~Scratch() {
-  for (const std::string& file : files_) unlink(file.c_str());
-  RemoveTree(path_);
 }
 
 }  // namespace archd::impl::launcher

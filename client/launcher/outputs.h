@@ -14,19 +14,4 @@ void WriteOutput(const std::string& path, std::string_view bytes);
 // Returns the text if it belongs on standard output.
 std::string WriteDepfile(const Call& call, std::string_view dependencies);
 
-// A private folder under TMPDIR, removed with all in it.
-class Scratch {
- public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  ~Scratch();
-
-  const std::string& path() const { return path_; }
-  void AlsoRemove(const Strings& files) { Append(files_, files); }
-
- private:
-  std::string path_;
-  Strings files_;
-};
-
 }  // namespace archd::impl::launcher

@@ -1,6 +1,4 @@
 // The way of a hit.
-#include <set>
-
 #include "client/launcher/compile.h"
 #include "client/launcher/manifest.h"
 #include "client/launcher/outputs.h"
@@ -32,8 +30,7 @@ std::optional<Answer> Recall(const Call& call, Context& context, Strings& reason
       const Evaluation& evaluation =
           evaluations.try_emplace(pointer.note, pointer.note, call, context.digests).first->second;
       const Published::Package* found =
-          evaluation.objections.empty() ? published.Get(evaluation.package, from == From::kDaemon)
-                                        : nullptr;
+          evaluation.package ? published.Get(*evaluation.package, from == From::kDaemon) : nullptr;
       if (found == nullptr) {
         tried.push_back(std::move(pointer));
         continue;
@@ -41,7 +38,7 @@ std::optional<Answer> Recall(const Call& call, Context& context, Strings& reason
       const auto package = Decode<Package>(found->body);
       Answer answer = Deliver(call, evaluation.manifest, package);
       if (from == From::kDaemon || found->from == From::kDaemon)
-        published.Keep(evaluation.package, {call.key, pointer.note});
+        published.Keep(*evaluation.package, {call.key, pointer.note});
       ++context.counts[found->from == From::kHere ? "local_hits" : "shared_hits"];
       context.counts["saved_ms"] += package.millis;
       return answer;
@@ -51,8 +48,7 @@ std::optional<Answer> Recall(const Call& call, Context& context, Strings& reason
   for (const Pointer& pointer : tried) {
     const Published::Package* found = published.Get(pointer.package, false);
     const Package old = found != nullptr ? Decode<Package>(found->body) : Package();
-    Strings differences =
-        evaluations.at(pointer.note).Differences(call, old.fingerprints, old.pinned);
+    Strings differences = evaluations.at(pointer.note).Differences(old.fingerprints, old.pinned);
     if (!differences.empty() && (reasons.empty() || differences.size() < reasons.size()))
       reasons = std::move(differences);
   }

@@ -27,6 +27,13 @@ Digest Digest::FromBytes(std::string_view bytes) {
   return digest;
 }
 
+Digest Digest::FromHex(const std::string& digits) {
+  std::string bytes(digits.size() / 2, '\0');
+  for (size_t at = 0; at < bytes.size(); ++at)
+    bytes[at] = static_cast<char>(strtol(digits.substr(2 * at, 2).c_str(), nullptr, 16));
+  return FromBytes(bytes);
+}
+
 KeyBuilder::KeyBuilder(std::string_view purpose, std::vector<KeyField>* trace) : trace_(trace) {
   text_.reserve(256);
   Write(purpose);

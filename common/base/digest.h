@@ -15,6 +15,7 @@ struct Digest {
   static Digest Of(std::string_view content);
   // Throws kInvalid unless there are 32 `bytes`.
   static Digest FromBytes(std::string_view bytes);
+  static Digest FromHex(const std::string& digits);
 
   std::string_view bytes() const { return {data.data(), data.size()}; }
   std::string Short() const { return Hex(bytes().substr(0, 8)); }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -79,6 +80,16 @@ std::optional<std::string> TryReadFile(const std::string& path) {
   return ReadAll(file, status.st_size);
 }
 
+Mapping MapFile(const Fd& file, std::string_view name) {
+  const size_t size = lseek(file.get(), 0, SEEK_END);
+  if (size == 0) return {};
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  if (start == MAP_FAILED) FailErrno(Code::kInvalid, "cannot read {}", name);
+  return {{static_cast<const char*>(start), size},
+          std::shared_ptr<void>(start, [size](void* address) { munmap(address, size); })};
+}
+
 bool WriteAll(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());
@@ -141,6 +152,13 @@ void MakePrivateFolder(const std::string& path) {
 void RemoveTree(const std::string& path) {
   std::error_code ignored;
   std::filesystem::remove_all(path, ignored);
+}
+
+TemporaryTree::TemporaryTree(std::string_view name) {
+  const char* folder = getenv("TMPDIR");
+  path_ = Format("{}/{}-XXXXXX", folder == nullptr || *folder == 0 ? "/tmp" : AbsolutePath(folder),
+                 name);
+  if (mkdtemp(path_.data()) == nullptr) FailErrno(Code::kInternal, "cannot create {}", path_);
 }
 
 Strings ListFolder(const std::string& path) {

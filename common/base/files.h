@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include <memory>
 #include <tuple>
 #include <utility>
 
@@ -55,6 +56,13 @@ std::optional<std::string> TryReadFile(const std::string& path);
 // The rest of `file`, whose size is probably `expected`; empty on an error or past `most` bytes.
 std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most = UINT64_MAX);
 
+struct Mapping {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+// Throws kInvalid, naming `name`.
+Mapping MapFile(const Fd& file, std::string_view name);
+
 bool WriteAll(int fd, std::string_view bytes);
 // Creates or overwrites a file that only its owner can read. Throws kInternal.
 void WriteFile(const std::string& path, std::string_view bytes);
@@ -72,6 +80,18 @@ void MakeFolders(const std::string& path);
 // The same, and throws kDenied if the folder is another user's; one that is open is closed.
 void MakePrivateFolder(const std::string& path);
 void RemoveTree(const std::string& path);
+// A private folder under TMPDIR, removed with all in it. Throws kInternal.
+class TemporaryTree {
+ public:
+  explicit TemporaryTree(std::string_view name);
+  TemporaryTree(const TemporaryTree&) = delete;
+  ~TemporaryTree() { RemoveTree(path_); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
 // The names in a folder, sorted; none if it cannot be read.
 Strings ListFolder(const std::string& path);
 bool IsFolder(const std::string& path);

@@ -105,11 +105,12 @@ struct KernelFacts {
   uint32_t launch_bound = 0;  // Threads, or 0.
   Extent required_block;      // Or zeros.
   Extent cluster;             // Fixed in the source, or zeros.
+  std::string parameter_kinds;
 
   static auto Fields(auto& m) {
     return std::tie(m.symbol, m.signature, m.expressions, m.parameter_sizes, m.registers,
                     m.shared_bytes, m.local_bytes, m.spill_bytes, m.launch_bound, m.required_block,
-                    m.cluster);
+                    m.cluster, m.parameter_kinds);
   }
 };
 

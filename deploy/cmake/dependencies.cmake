@@ -1,6 +1,17 @@
 # The distribution's libraries, as static archives, and the few CUDA headers that the build needs.
 # deploy/install-deps provides all of them.
 
+if(ARCHD_FETCH)
+  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/deploy/install-deps" --into "${ARCHD_DEPS}"
+    COMMAND_ERROR_IS_FATAL ANY)
+endif()
+# Packages that were unpacked, not installed.
+set(unpacked "${ARCHD_DEPS}/debian/usr")
+if(EXISTS "${unpacked}")
+  list(APPEND CMAKE_PREFIX_PATH "${unpacked}")
+  include_directories(SYSTEM "${unpacked}/include" "${unpacked}/include/${CMAKE_LIBRARY_ARCHITECTURE}")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
@@ -45,7 +56,9 @@ find_program(ARCHD_PROTOC protoc)
 archd_require(ARCHD_PROTOC protoc)
 
 find_program(ARCHD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda "${ARCHD_DEPS}/cuda" PATH_SUFFIXES bin)
-archd_require(ARCHD_NVCC "A CUDA toolkit")
+if(ARCHD_TESTS)
+  archd_require(ARCHD_NVCC "A CUDA toolkit")
+endif()
 file(REAL_PATH "${ARCHD_NVCC}" nvcc)
 cmake_path(GET nvcc PARENT_PATH nvcc_folder)
 cmake_path(GET nvcc_folder PARENT_PATH ARCHD_CUDA)

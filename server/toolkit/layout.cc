@@ -26,6 +26,7 @@ Strings Folders(const std::string& root, std::string_view kind) {
     std::string folder = JoinPath(JoinPath(root, parent), kind);
     // In a conda environment, the top-level folders hold every other package too.
     if (parent.empty() && kind == "include" && !folders.empty()) continue;
+    if (parent == "cu13" && IsFolder(root + "/cuda_nvrtc")) continue;  // Another toolkit.
     if (IsFolder(folder)) folders.push_back(std::move(folder));
   }
   return folders;
@@ -94,6 +95,11 @@ std::vector<ToolkitSource> DefaultToolkits() {
   for (const std::string& name : ListFolder(data + "/archd/toolkits")) {
     if (name[0] != '.') add(Format("{}/archd/toolkits/{}", data, name), "install-toolkit");
   }
+  // Beside archd's own wheel. PyTorch brings NVRTC there too, but not the headers that sources
+  // need.
+  const std::string wheels = JoinPath(FolderOf(InstallPrefix()), "nvidia");
+  if (IsFolder(wheels + "/cu13/include/cccl")) add(wheels + "/cu13", "pip");
+  if (IsFolder(wheels + "/cuda_cccl") && IsFolder(wheels + "/cuda_nvrtc")) add(wheels, "pip");
   // A conda environment on PATH is often not the toolkit that its user has in mind.
   if (found.empty()) add(std::string(FolderOf(FolderOf(RealPath(FindOnPath("nvcc"))))), "PATH");
   return found;

@@ -79,6 +79,11 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
       result.oldest_driver = std::max(result.oldest_driver, CudaVersion{12, 1});
     }
   }
+  Contents in_ptx = code.cubin.empty() ? Contents() : ReadPtx(code.ptx);
+  for (KernelFacts& declared : in_ptx.kernels) {
+    if (const auto found = kernels.find(declared.symbol); found != kernels.end())
+      found->second->parameter_kinds = std::move(declared.parameter_kinds);
+  }
   TakeStatistics(recipe.verbose_ptxas, kernels, result.log);
   NameKernels(job, code, kernels, result);
   if (job.frontend.suffix == Target::Suffix::kNone &&

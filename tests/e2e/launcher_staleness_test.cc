@@ -159,7 +159,7 @@ TEST_F(LauncherStaleness, S4ANewFileTakesEffect) {
   EXPECT_EQ(Get(folders), "miss: 1");
   Write("a/sub/cfg.h", "#define N 2\n");
   EXPECT_EQ(Get(folders), "miss: 2");
-  EXPECT_THAT(Why(), HasSubstr(Path("a") + "/. is new"));
+  EXPECT_THAT(Why(), HasSubstr(Path("a") + " is new"));
   Write("more.h", "");
   EXPECT_EQ(Get(folders), "miss: 3");
   EXPECT_THAT(Why(), HasSubstr("more.h is new"));

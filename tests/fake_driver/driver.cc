@@ -81,6 +81,10 @@ CUresult Give(T* result, T value) {
 
 }  // namespace
 
+// A test may set this to see what is launched.
+__attribute__((visibility("default"))) void (*fake_launch_hook)(const CUlaunchConfig*,
+                                                                void**) = nullptr;
+
 CUresult cuInit(unsigned /*flags*/) {
   if (initialised_by == 0) initialised_by = getpid();
   if (initialised_by != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
@@ -174,7 +178,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction /*f
   return Give(blocks, std::min(2048 / threads, 32));
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** /*arguments*/,
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** /*extra*/) {
   const auto* kernel = reinterpret_cast<const CUkern_st*>(function);
   if (const CUresult result = CheckFunction(kernel); result != CUDA_SUCCESS) return result;
@@ -195,6 +199,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     if (size > (kernel->large_clusters ? 16U : 8U) || config->gridDimX % size != 0)
       return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   }
+  if (fake_launch_hook != nullptr) fake_launch_hook(config, arguments);
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -82,6 +82,7 @@ typedef struct archd_request {
   const char* virtual_arch;   /* "compute_80": compile as this, whatever the device. */
   const char* target;         /* "sm_90a", "compute_80" or "8.6", in place of a device. */
   const char* driver;         /* With `target`: the CUDA version of the driver to suit, "12.4". */
+  const void* embedded;       /* From archd_add_kernels: `file` and `link` are among its sources. */
 } archd_request;
 
 typedef struct archd_load_options {
@@ -98,6 +99,10 @@ archd_status archd_batch_start(archd_client* client, const archd_request* reques
                                const archd_load_options* options, archd_batch** batch);
 /* Whether archd_batch_image would return at once, after waiting at most `wait_ms` for that. */
 int archd_batch_ready(const archd_batch* batch, size_t index, uint32_t wait_ms);
+/* The index of the request that is number `place` to finish, from 0. ARCHD_DEADLINE if none is
+ * after `wait_ms`. */
+archd_status archd_batch_finished(const archd_batch* batch, size_t place, uint32_t wait_ms,
+                                  size_t* index);
 /* Waits for one request, and gives its image or its own error. */
 archd_status archd_batch_image(const archd_batch* batch, size_t index, archd_image** image);
 /* Cancels what is still on its way. */
@@ -133,6 +138,8 @@ typedef struct archd_kernel_info {
   uint32_t local_bytes;  /* Stack of each thread. */
   uint32_t spill_bytes;
   uint32_t largest_block; /* Threads. */
+  /* For each parameter: 'f' floating point, 'i' an integer or pointer, 'b' a struct. Or empty. */
+  const char* parameter_kinds;
 } archd_kernel_info;
 
 /* A dimension of 0 counts as 1, unless it is x. */
@@ -178,6 +185,8 @@ void archd_module_destroy(archd_module* module);
 archd_status archd_kernel_launch(archd_kernel* kernel, const archd_launch* launch,
                                  void* const* arguments, const size_t* sizes, size_t count);
 archd_status archd_kernel_get_info(const archd_kernel* kernel, archd_kernel_info* info);
+/* Where a launch from this thread would run. */
+archd_status archd_kernel_device(const archd_kernel* kernel, int* device);
 struct CUkern_st* archd_kernel_handle(const archd_kernel* kernel);
 /* In the current context. */
 archd_status archd_kernel_function(const archd_kernel* kernel, struct CUfunc_st** function);

@@ -52,6 +52,7 @@ struct Request {
   std::string virtual_arch{};
   std::string target{};
   std::string driver{};
+  const void* embedded = nullptr;
 };
 
 struct LoadOptions {
@@ -138,7 +139,7 @@ class RequestViews {
                      List(request.kernels), List(request.link), Optional(request.compiler),
                      Optional(request.toolkit), Optional(request.needs),
                      Optional(request.virtual_arch), Optional(request.target),
-                     Optional(request.driver)});
+                     Optional(request.driver), request.embedded});
   }
 
   std::vector<archd_request> views;
@@ -204,6 +205,7 @@ class Kernel {
     return {grid, block, shared_bytes};
   }
 
+  archd_kernel* get() const { return kernel_.get(); }  // For the C interface.
   KernelInfo Info() const { return detail::Get<KernelInfo>(archd_kernel_get_info, kernel_.get()); }
   CUkern_st* Handle() const { return archd_kernel_handle(kernel_.get()); }
   // In the current context.
@@ -293,6 +295,15 @@ class Batch {
   size_t size() const { return size_; }
   bool Ready(size_t index = 0, std::chrono::milliseconds wait = {}) const {
     return archd_batch_ready(batch_.get(), index, static_cast<uint32_t>(wait.count())) != 0;
+  }
+  // The index of the request that is number `place` to finish; empty if none is after `wait`.
+  std::optional<size_t> Finished(size_t place, std::chrono::milliseconds wait) const {
+    size_t index = 0;
+    const archd_status status =
+        archd_batch_finished(batch_.get(), place, static_cast<uint32_t>(wait.count()), &index);
+    if (status == ARCHD_DEADLINE) return std::nullopt;
+    detail::Check(status);
+    return index;
   }
   // Both wait.
   Image Fetch(size_t index = 0) const {

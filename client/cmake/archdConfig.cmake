@@ -1,0 +1,2 @@
+include("${CMAKE_CURRENT_LIST_DIR}/archdTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/archdKernels.cmake")

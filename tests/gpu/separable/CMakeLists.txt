@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+set(CMAKE_CUDA_ARCHITECTURES 80 90)
+project(separable CUDA)
+add_executable(app main.cu sum.cu triple.cu)
+set_target_properties(app PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
