@@ -64,7 +64,8 @@ std::set<std::string> AddSources(const std::vector<Request>& requests,
                                  BundleWriter& writer) {
   std::set<std::string> paths;
   Workspace workspace("");
-  for (const Request& request : requests) {
+  for (Request request : requests) {
+    request.want.target = Target::Device(90);  // An action needs one. Each load brings its own.
     for (Input& input : Input::ForRequest(request, workspace)) {
       std::vector<AbsentPaths> absent;
       for (const Target& device : devices) {

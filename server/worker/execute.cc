@@ -98,7 +98,7 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
     code = Translate(workshop, job, recipe, report);
   }
   if (job.step == Job::Step::kPrecompile) return;
-  if (!code.ptx.empty()) {
+  if (!code.ptx.empty() && code.cubin.empty()) {
     if (!recipe.relocatable) code.ptx = Prune(job, code);
     if (!job.target.is_ptx())
       code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);

@@ -145,9 +145,8 @@ Translation Nvrtc::Translate(const Job& job, const Recipe& recipe, bool assemble
   Translation translation;
   if (recipe.lto) {
     translation.lto_ir = program.Output("LTOIR");
-  } else if (assemble) {
-    translation.cubin = program.Output("CUBIN");
   } else {
+    if (assemble) translation.cubin = program.Output("CUBIN");
     translation.ptx = program.Text("PTX");
   }
   for (const std::string& expression : job.expressions) {

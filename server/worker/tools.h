@@ -9,7 +9,7 @@
 
 namespace archd::impl {
 
-// What a front end makes of a source: exactly one of the three.
+// What a front end makes of a source: LTO-IR, or PTX and perhaps its cubin.
 struct Translation {
   std::string ptx;
   std::string cubin;

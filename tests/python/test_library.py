@@ -14,7 +14,7 @@ from world import python, stats
 
 import archd
 
-VALUE = "template <int> __global__ void value() {}\ntemplate __global__ void value<N>();\n"
+VALUE = "template <int> __global__ void value() {}\ntemplate __global__ void value<PICK>();\n"
 SLOW = "#include <cub/block/block_radix_sort.cuh>\n" + VALUE
 
 
@@ -24,7 +24,7 @@ def value_of(image):
 
 def fetch_value(number, client=None):
     client = client or archd.Client()
-    return value_of(client.fetch(source=VALUE, options=[f"-DN={number}"], target="sm_90"))
+    return value_of(client.fetch(source=VALUE, options=[f"-DPICK={number}"], target="sm_90"))
 
 
 def test_the_import_brings_no_other_library_and_starts_no_driver():
@@ -39,7 +39,7 @@ def test_a_header_edit_gives_another_image_and_a_hit_is_local():
     Path("k.cu").write_text('#include "n.h"\n' + VALUE)
     seen = []
     for number in (1, 2, 2):
-        Path("n.h").write_text(f"#define N {number}\n")
+        Path("n.h").write_text(f"#define PICK {number}\n")
         image = archd.fetch(Path("k.cu"), target="sm_80")
         seen.append((value_of(image), image.origin, image.arch))
     assert seen == [(1, "compiled", "sm_80"), (2, "compiled", "sm_80"), (2, "local", "sm_80")]
@@ -51,10 +51,10 @@ def test_a_header_edit_gives_another_image_and_a_hit_is_local():
     [
         ({"source": "oops"}, archd.CompileError, "source.cu"),
         ({"file": "none.cu"}, archd.InvalidError, "none.cu"),
-        ({"source": VALUE, "options": "-DN=1"}, TypeError, "options"),
-        ({"source": VALUE, "options": [3]}, TypeError, "int"),
+        ({"source": VALUE, "options": "-DPICK=1"}, TypeError, "options"),
+        ({"source": VALUE, "options": [3]}, TypeError, "must be text, not 3"),
         ({"source": VALUE + "\0"}, archd.InvalidError, "NUL"),
-        ({"source": VALUE, "options": ["-DN=1\0002"]}, ValueError, "NUL|null"),
+        ({"source": VALUE, "options": ["-DPICK=1\0002"]}, ValueError, "NUL|null"),
         ({"source": VALUE, "toolkit": "12.1"}, archd.UnsupportedError, "12.1"),
         ({"source": VALUE, "option": []}, TypeError, "option"),
     ],
@@ -66,7 +66,7 @@ def test_each_mistake_has_its_exception(fields, error, text):
 
 
 def test_a_batch_loads_in_order():
-    requests = [archd.Request(source=VALUE, options=[f"-DN={n}"]) for n in range(100, 120)]
+    requests = [archd.Request(source=VALUE, options=[f"-DPICK={n}"]) for n in range(100, 120)]
     assert [value_of(module.image) for module in archd.load_all(requests)] == [*range(100, 120)]
 
 
@@ -89,19 +89,19 @@ def test_a_sweep_gives_each_variant_its_resources_or_its_error():
 
 def test_a_sweep_does_not_hold_a_result_back():
     request = archd.Request(source=SLOW + "// streamed", target="sm_90")
-    list(archd.sweep(request, [{"N": 2}]))
-    assert [one.number for one in archd.sweep(request, [{"N": 1}, {"N": 2}])] == [1, 0]
+    list(archd.sweep(request, [{"PICK": 2}]))
+    assert [one.number for one in archd.sweep(request, [{"PICK": 1}, {"PICK": 2}])] == [1, 0]
 
 
 def test_a_sweep_with_no_daemon_raises():
     client = archd.Client(server="unix:nowhere", patience=0)
     with pytest.raises(archd.UnavailableError, match="nowhere"):
-        list(client.sweep(archd.Request(source=VALUE, target="sm_90"), [{"N": 1}]))
+        list(client.sweep(archd.Request(source=VALUE, target="sm_90"), [{"PICK": 1}]))
 
 
 def test_other_threads_run_during_a_compile():
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        fetch = pool.submit(archd.fetch, source=SLOW, options=["-DN=3", "-G"], target="sm_90")
+        fetch = pool.submit(archd.fetch, source=SLOW, options=["-DPICK=3", "-G"], target="sm_90")
         turns = 0
         while not fetch.done():
             turns += 1

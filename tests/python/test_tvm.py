@@ -22,14 +22,16 @@ def test_each_schedule_gives_an_image_or_the_limit_that_it_breaks(schedules):
     before = stats()["compiles"]
     pool = PopenPoolExecutor(max_workers=2, timeout=300)
     futures = [pool.submit(schedules.outcome, tiling) for tiling in schedules.TILINGS]
-    assert len(futures) >= 200
+    reasons = [future.result() for future in futures]
+    pool.shutdown()
+    assert len(reasons) >= 200
     valid = 0
-    for tiling, future in zip(schedules.TILINGS, futures, strict=True):
-        reason, threads = future.result(), tiling.x * tiling.y
+    for tiling, reason in zip(schedules.TILINGS, reasons, strict=True):
+        threads = tiling.x * tiling.y
         if tiling.scope == "shared" and tiling.shared_bytes > 48 << 10:
             assert f"({tiling.shared_bytes:#x} bytes, 0xc000 max)" in reason, tiling
         elif threads > 1024:
-            assert f"{threads} threads" in reason and "1024" in reason, tiling
+            assert f"{threads}, which is {threads - 1024} over the limit of 1024" in reason, tiling
         elif tiling.shared_bytes > 99 << 10:
             assert str(tiling.shared_bytes - (99 << 10)) in reason, tiling
         else:

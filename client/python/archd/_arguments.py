@@ -83,7 +83,7 @@ class Binder:
         self.kinds = "".join(map(_kind, self._types, info.parameter_kinds or "b" * count))
 
     def _refuse(self, index: int, problem: str, error: type[Exception] = TypeError) -> NoReturn:
-        kinds = {"f": "a floating-point number", "i": "an integer or pointer", "b": "a struct"}
+        kinds = {"f": "a floating-point number", "i": "an integer or pointer", "b": "a value"}
         wanted = self._types[index] or f"{kinds[self.kinds[index]]} of {self._sizes[index]} bytes"
         raise error(f"argument {index + 1} of {self._name} is {wanted}, and {problem}")
 

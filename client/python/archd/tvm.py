@@ -55,6 +55,8 @@ def install(client: archd.Client | None = None) -> None:
     ) -> None:
         start_worker(worker, _start_worker, (client, initializer, initargs), *rest, **named)
 
+    for error in archd.Error.__subclasses__():
+        tvm_ffi.register_error(f"archd.{error.__name__}", error)
     tvm_ffi.register_global_func("target.build.cuda", build_checked, override=True)
     tvm_ffi.register_global_func("tvm_callback_cuda_compile", compile_source, override=True)
     PopenWorker.__init__ = start_installed
