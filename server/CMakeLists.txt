@@ -17,9 +17,9 @@ set_target_properties(archd-worker PROPERTIES
 archd_self_contained(archd-worker)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-  auth/*.cc compile/*.cc resolve/*.cc schedule/*.cc status/*.cc store/*.cc toolkit/*.cc)
+  auth/*.cc compile/*.cc farm/*.cc resolve/*.cc schedule/*.cc status/*.cc store/*.cc toolkit/*.cc)
 add_library(archd_server STATIC ${core_sources} daemon.cc)
-target_link_libraries(archd_server PUBLIC archd_worker archd_dep_rocksdb archd_dep_http)
+target_link_libraries(archd_server PUBLIC archd_worker archd_dep_rocksdb archd_dep_http archd_dep_farm)
 
 add_executable(archd_daemon main.cc settings.cc rpc/server.cc rpc/service.cc rpc/stream.cc)
 target_link_libraries(archd_daemon PRIVATE archd_server archd_proto archd_dep_grpc_server)

@@ -48,24 +48,62 @@ ScratchFolder::ScratchFolder(const StoreFolder& store) {
 Daemon::Daemon(const Settings& settings)
     : sandbox_problem_(SandboxProblem()),
       most_bytes_(settings.most_bytes),
-      jobs_(settings.jobs),
+      most_jobs_(settings.jobs),
       folder_(OpenStore(settings.store)),
       crash_guard_(folder_.memo() + "/crashes", folder_.cache()),
       scratch_(folder_),
+      bucket_(settings.s3.empty() ? nullptr : std::make_unique<Bucket>(settings.s3)),
+      ledger_(bucket_ ? std::make_unique<Ledger>(*bucket_, folder_) : nullptr),
+      board_(settings.redis.empty() ? nullptr
+                                    : std::make_unique<JobBoard>(
+                                          settings.redis, ledger_->Agree("secret", NewSecret()))),
       toolkits_(settings.toolkits, {folder_.memo(),
                                     scratch_.path(),
                                     {folder_.path(), scratch_.path(), settings.tls_key},
                                     settings.job_limits,
                                     sandbox_problem_.empty()}),
-      tokens_(folder_),
+      tokens_(folder_, ledger_.get()),
       store_(folder_.cache(), settings.most_bytes,
              [this](const std::string& space) { return tokens_.Find(space).most_bytes; }),
+      tiers_(store_, bucket_.get()),
       headers_(scratch_.path(), settings.precompiled_bytes),
+      purges_(folder_, tiers_, headers_, ledger_.get()),
+      jobs_(tiers_, headers_, metrics_, scratch_.path()),
       scheduler_(std::make_unique<Scheduler>(Scheduler::Settings{
           settings.jobs, settings.queue_length, [] { return AvailableMemory(); }})),
-      resolver_({folder_, store_, toolkits_, headers_, *scheduler_, metrics_, scratch_.path()}) {}
+      teamwork_(board_ ? std::make_unique<Teamwork>(*board_, jobs_, tiers_, *scheduler_, toolkits_)
+                       : nullptr),
+      resolver_({tiers_, toolkits_, *scheduler_, metrics_, purges_, jobs_, teamwork_.get()}) {
+  if (!ledger_) return;
+  ledger_->Poll();
+  polling_.emplace(Seconds(1), [this] { ledger_->Poll(); });
+}
+
+void Daemon::StartDraining() {
+  draining_ = true;
+  if (teamwork_) teamwork_->Retire();
+}
+
+std::vector<Figure> Daemon::FarmFigures() const {
+  if (!bucket_) return {};
+  const Health& s3 = bucket_->health();
+  std::vector<Figure> figures = {
+      {"s3_fetches", true, "Entries that came from the bucket.", tiers_.fetched()},
+      {"s3_requests", true, "Requests to the bucket.", s3.requests()},
+      {"s3_faults", true, "Failed requests and damaged objects.", s3.faults() + tiers_.damaged()},
+      {"s3_up", false, "1 while the bucket answers.", s3.up()},
+      {"s3_uploads", false, "Entries on their way to the bucket.", tiers_.uploading()},
+      {"ledger_age_seconds", false, "Time since tokens and purges were read.",
+       ledger_->AgeSeconds()}};
+  if (!board_) return figures;
+  Append(figures, {{"jobs_taken", true, "Compiles done for other replicas.", teamwork_->taken()},
+                   {"redis_faults", true, "Failed requests to Redis.", board_->health().faults()},
+                   {"redis_up", false, "1 while Redis answers.", board_->health().up()}});
+  return figures;
+}
 
 Daemon::~Daemon() {
+  if (teamwork_) teamwork_->Stop();
   toolkits_.StopWorkers();
   scheduler_.reset();
 }
@@ -75,7 +113,7 @@ Status Daemon::GetStatus(const std::function<void()>& tick) {
                 .metrics = metrics_.Read()};
   uint64_t usable = 0;
   if (const auto set = tick ? toolkits_.Current(tick) : toolkits_.Known()) {
-    status.description.epoch = resolver_.Epoch(*set);
+    status.description.epoch = purges_.Epoch(*set);
     for (const auto& toolkit : set->toolkits) {
       status.description.toolkits.push_back(toolkit->info());
       usable += static_cast<uint64_t>(toolkit->usable());
@@ -103,7 +141,7 @@ Status Daemon::GetStatus(const std::function<void()>& tick) {
       {"store_limit_bytes", false, "Most that the store keeps.", most_bytes_},
       {"running", false, "Compiles running.", scheduler_->running()},
       {"queued", false, "Compiles waiting.", scheduler_->queued()},
-      {"jobs", false, "Most compiles at once.", jobs_},
+      {"jobs", false, "Most compiles at once.", most_jobs_},
       {"precompiling", false, "Precompiled headers being made or waiting.", headers_.pending()},
       {"precompiled_bytes", false, "Size of the precompiled headers.", headers_.bytes()},
       {"toolkits", false, "Usable toolkits.", usable},
@@ -111,6 +149,7 @@ Status Daemon::GetStatus(const std::function<void()>& tick) {
        ResidentBytes("self").value_or(0)},
       {"uptime_seconds", false, "Time since the start.", MillisSince(started_) / 1000},
   };
+  Append(status.figures, FarmFigures());
   for (const Figure& figure : status.figures)
     status.description.counters.push_back({figure.name, figure.value});
   return status;

@@ -30,34 +30,47 @@ class Daemon {
   // Waits for the toolkits if `tick` is given, and calls it each second meanwhile.
   Status GetStatus(const std::function<void()>& tick = nullptr);
   bool Busy() const { return scheduler_->running() + headers_.pending() != 0; }
-  void StartDraining() { draining_ = true; }
+  void StartDraining();
 
   const std::string& sandbox_problem() const { return sandbox_problem_; }
   const StoreFolder& folder() const { return folder_; }
   Tokens& tokens() { return tokens_; }
   Metrics& metrics() { return metrics_; }
-  Store& store() { return store_; }
+  Ledger* ledger() { return ledger_.get(); }
+  Tiers& store() { return tiers_; }
+  Purges& purges() { return purges_; }
+  Jobs& jobs() { return jobs_; }
   Toolkits& toolkits() { return toolkits_; }
   Resolver& resolver() { return resolver_; }
   Exchange& exchange() { return exchange_; }
 
  private:
+  std::vector<Figure> FarmFigures() const;
+
   const std::string sandbox_problem_;
   const Clock::time_point started_ = Clock::now();
   const uint64_t most_bytes_;
-  const unsigned jobs_;
+  const unsigned most_jobs_;
   std::atomic<bool> draining_ = false;
   StoreFolder folder_;
   CrashGuard crash_guard_;
   ScratchFolder scratch_;
+  std::unique_ptr<Bucket> bucket_;  // These are null without their flags.
+  std::unique_ptr<Ledger> ledger_;
+  std::unique_ptr<JobBoard> board_;
   Toolkits toolkits_;
   Tokens tokens_;
   Metrics metrics_;
   Store store_;
+  Tiers tiers_;
   PrecompiledHeaders headers_;
-  std::unique_ptr<Scheduler> scheduler_;  // Its jobs use the resolver, so it is ended by hand.
+  Purges purges_;
+  Jobs jobs_;
+  std::unique_ptr<Scheduler> scheduler_;  // Its jobs use the teamwork, so it is ended by hand.
+  std::unique_ptr<Teamwork> teamwork_;
   Resolver resolver_;
-  Exchange exchange_{store_, metrics_};
+  Exchange exchange_{tiers_, metrics_};
+  std::optional<Periodic> polling_;
 };
 
 }  // namespace archd::impl

@@ -101,7 +101,7 @@ void Serve(const Settings& settings) {
   if (!settings.trusted_proxy && (https || !options.tcp_addresses.empty())) {
     certificate =
         settings.tls_certificate.empty()
-            ? OwnCertificate(daemon.folder())
+            ? OwnCertificate(daemon.folder(), daemon.ledger())
             : LoadCertificate(settings.tls_certificate, settings.tls_key, settings.tls_authority);
     options.certificate = &*certificate;
   }

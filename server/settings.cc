@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kExamples = R"(Examples:
   archd                                                  serve this user on a Unix socket
   archd --listen 0.0.0.0:7433 --store /var/lib/archd     serve a team, with TLS and tokens
-  archd --toolkit /usr/local/cuda --toolkit /opt/cuda-12.9 --http 7434)";
+  archd --toolkit /usr/local/cuda --toolkit /opt/cuda-12.9 --http 7434
+  archd --listen 0.0.0.0:7433 --s3 s3://kernels --redis redis://queue   be one of several replicas)";
 
 // Each key of the file is a flag's name. A flag on the command line wins.
 void ApplyFile(const std::string& path, CLI::App& app) {
@@ -94,6 +95,11 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
       ->capture_default_str();
   add("--precompiled-size", precompiled, "SIZE", "Scratch disk for precompiled headers; 0 for none")
       ->capture_default_str();
+  add("--s3", settings.s3, "URL",
+      "A bucket that replicas share: s3://BUCKET or http[s]://HOST:PORT/BUCKET");
+  add("--redis", settings.redis, "URL",
+      "With --s3, to share jobs: redis://[[USER]:PASSWORD@]HOST[:PORT]")
+      ->envname("ARCHD_REDIS");
   add("--http", settings.http, "[HOST:]PORT",
       "Status page and metrics; on loopback unless HOST says otherwise");
   add("--tls-cert", settings.tls_certificate, "FILE",
@@ -101,7 +107,8 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   add("--tls-key", settings.tls_key, "FILE", "Its key");
   add("--tls-ca", settings.tls_authority, "FILE",
       "What clients should trust it by (default: their system's roots)");
-  add("--advertise", settings.advertise, "HOST:PORT", "The address to write into clients' files");
+  add("--advertise", settings.advertise, "HOST:PORT,...",
+      "The addresses to write into clients' files");
   app.add_flag("--trusted-proxy", settings.trusted_proxy,
                "No TLS, and no token needed to build: a proxy sees to both");
   add("--drain", drain, "TIME", "How long SIGTERM waits for calls to finish")
@@ -115,6 +122,8 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   }
   if (settings.tls_certificate.empty() != settings.tls_key.empty())
     Fail(Code::kInvalid, "--tls-cert and --tls-key go together");
+  if (!settings.redis.empty() && settings.s3.empty())
+    Fail(Code::kInvalid, "--redis needs --s3: sources and results travel through the bucket");
   settings.toolkits = Toolkits(toolkits, host_compilers);
   settings.most_bytes = ParseSize(size);
   settings.precompiled_bytes = ParseSize(precompiled);

@@ -16,6 +16,8 @@ struct Settings {
   unsigned jobs = 0;
   size_t queue_length = 20'000;
   JobLimits job_limits;
+  std::string s3;
+  std::string redis;
   std::string http;
   std::string tls_certificate;
   std::string tls_key;

@@ -10,30 +10,8 @@
 namespace archd::impl {
 namespace {
 
-std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY,
-                   0);                           // http_proxy is set for downloads, not for this.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // The client retries, and knows what is left.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-  const std::string address = endpoint.is_private() ? "unix:" + PrivateSocket() : endpoint.address;
-  std::string_view rest = address;
-  if (Consume(rest, "unix:")) {
-    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-    return grpc::CreateCustomChannel(
-        "unix:" + ReplaceAll(ReplaceAll(ReplaceAll(rest, "%", "%25"), "?", "%3F"), "#", "%23"),
-        grpc::InsecureChannelCredentials(), arguments);
-  }
-  if (Consume(rest, "http://")) {
-    return grpc::CreateCustomChannel(Format("dns:///{}", rest), grpc::InsecureChannelCredentials(),
-                                     arguments);
-  }
-  if (!endpoint.server_name.empty()) arguments.SetSslTargetNameOverride(endpoint.server_name);
-  return grpc::CreateCustomChannel("dns:///" + address,
-                                   grpc::SslCredentials({endpoint.ca_certificate}), arguments);
-}
+// A daemon that is at work speaks every second.
+constexpr Millis kLongSilence(1400);
 
 RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
   const std::string& text = status.error_message();
@@ -78,8 +56,9 @@ RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
 // One call, as a stream both ways, which serves for every kind of method.
 class Call {
  public:
-  Call(const std::shared_ptr<grpc::Channel>& channel, const RelayCall& call, const Fd& client)
-      : client_(client) {
+  Call(const std::shared_ptr<grpc::Channel>& channel, const RelayCall& call, const Fd& client,
+       Millis patience)
+      : client_(client), patience_(patience) {
     if (!call.endpoint.token.empty())
       context_.AddMetadata("authorization", "Bearer " + call.endpoint.token);
     context_.set_initial_metadata_corked(true);
@@ -104,20 +83,30 @@ class Call {
   }
 
   void Cancel() { context_.TryCancel(); }
+  bool left() const { return left_; }
+  bool fell_silent() const { return fell_silent_; }
 
  private:
   // A client that leaves cancels its call, so that the daemon can drop its jobs.
   bool Await() {
     void* tag = nullptr;
     bool ok = false;
-    while (queue_.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + Millis(200)) ==
+    const auto start = Clock::now();
+    while (queue_.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + Millis(100)) ==
            grpc::CompletionQueue::TIMEOUT) {
-      if (pollfd waiting{client_.get(), POLLRDHUP, 0}; poll(&waiting, 1, 0) > 0) Cancel();
+      pollfd waiting{client_.get(), POLLRDHUP, 0};
+      left_ = poll(&waiting, 1, 0) > 0;
+      if (!left_ && Millis(MillisSince(start)) < patience_) continue;
+      fell_silent_ = fell_silent_ || Clock::now() - start >= kLongSilence;
+      Cancel();
     }
     return ok;
   }
 
   const Fd& client_;
+  const Millis patience_;
+  bool left_ = false;
+  bool fell_silent_ = false;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
@@ -125,30 +114,28 @@ class Call {
 
 }  // namespace
 
-std::shared_ptr<grpc::Channel> Forwarder::ChannelTo(const Endpoint& endpoint) {
+Replicas& Forwarder::ReplicasOf(Endpoint endpoint) {
+  endpoint.token.clear();
   const std::lock_guard lock(mutex_);
-  auto& channel = channels_[Encode(
-      Endpoint{endpoint.address, {}, endpoint.ca_certificate, endpoint.server_name})];
-  if (!channel) channel = Dial(endpoint);
-  return channel;
-}
-
-void Forwarder::Forget(const std::shared_ptr<grpc::Channel>& channel) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(channels_, [&](const auto& entry) { return entry.second == channel; });
+  return replicas_.try_emplace(Encode(endpoint), endpoint).first->second;
 }
 
 bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
+  Replicas& replicas = ReplicasOf(relayed.endpoint);
   RelayEvent end;
-  // A kept connection may have died since its last use, so one silent failure earns a fresh one.
-  for (int attempt = 0; attempt < 2; ++attempt) {
+  // Each gets its turn, and the first another: a kept connection may have died since its last use.
+  for (size_t attempt = 0, count = 1; attempt <= count; ++attempt) {
     try {
       if (relayed.endpoint.is_private()) EnsurePrivateDaemon();
     } catch (const Error& error) {
       return SendFrame(client, Encode(RelayEvent{{}, true, error.code(), error.what()}));
     }
-    const auto channel = ChannelTo(relayed.endpoint);
-    Call call(channel, relayed, client);
+    const std::vector<Replicas::Replica> order = replicas.InOrder();
+    count = order.size();
+    const Millis patience = attempt + 1 < count
+                                ? std::max(kLongSilence, Millis(relayed.silence_ms / 2))
+                                : Millis::max();
+    Call call(order[0].channel, relayed, client, patience);
     bool answered = false;
     for (grpc::Slice reply; call.Read(reply); answered = true) {
       if (!SendFrame(client, Encode(RelayEvent{
@@ -158,8 +145,10 @@ bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
     const grpc::Status status = call.Finish();
     end = EndOf(status, relayed.endpoint);
     if (end.code != Code::kUnavailable && status.error_code() != grpc::UNAVAILABLE) break;
-    Forget(channel);  // A new one connects at once; this one would back off.
-    if (answered || status.error_code() == grpc::CANCELLED) break;
+    if (status.error_code() != grpc::CANCELLED || call.fell_silent()) replicas.Demote(order[0]);
+    // After a partial answer, only the client knows what is left to ask.
+    if (answered || call.left()) break;
+    if (call.fell_silent()) SendFrame(client, Encode(RelayEvent{.still_trying = true}));
   }
   return SendFrame(client, Encode(end));
 }

@@ -4,12 +4,9 @@
 #include <memory>
 #include <mutex>
 
+#include "client/agent/replicas.h"
 #include "client/core/relay.h"
 #include "common/base/files.h"
-
-namespace grpc {
-class Channel;
-}
 
 namespace archd::impl {
 
@@ -20,11 +17,10 @@ class Forwarder {
   bool Forward(const RelayCall& call, const Fd& client);
 
  private:
-  std::shared_ptr<grpc::Channel> ChannelTo(const Endpoint& endpoint);
-  void Forget(const std::shared_ptr<grpc::Channel>& channel);
+  Replicas& ReplicasOf(Endpoint endpoint);
 
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<grpc::Channel>> channels_;
+  std::map<std::string, Replicas> replicas_;
 };
 
 }  // namespace archd::impl

@@ -117,6 +117,17 @@ int ShowStats(bool json, bool zero) {
                            FormatSize(count("store_limit_bytes")), count("evictions"),
                            count("store_faults"))},
           {"sandbox", daemon.sandbox_problem.empty() ? "on" : "off: " + daemon.sandbox_problem}});
+  const auto state = [&](const char* name) { return count(name) != 0 ? "up" : "DOWN"; };
+  if (stats.contains("s3_up")) {
+    rows.push_back(
+        {"bucket", Format("{}; {} fetched, {} to upload, {} faults", state("s3_up"),
+                          count("s3_fetches"), count("s3_uploads"), count("s3_faults"))});
+  }
+  if (stats.contains("redis_up")) {
+    rows.push_back(
+        {"Redis", Format("{}; {} compiles for other replicas, {} faults", state("redis_up"),
+                         count("jobs_taken"), count("redis_faults"))});
+  }
   for (const ToolkitInfo& toolkit : daemon.toolkits)
     rows.push_back({"toolkit", DescribeToolkit(toolkit)});
   PrintTable(rows);

@@ -1,5 +1,7 @@
 #include "client/core/config.h"
 
+#include <set>
+
 #include "common/base/locations.h"
 #include "common/base/process.h"
 #include "common/base/toml.h"
@@ -17,7 +19,6 @@ bool ParseSwitch(const std::string& name, const std::string& value) {
 
 std::string CanonicalAddress(const std::string& address) {
   std::string_view rest = address;
-  if (address.empty()) return {};
   if (Consume(rest, "unix:") && !rest.empty())
     return "unix:" + NormalPath(AbsolutePath(std::string(rest)));
   const bool plain = Consume(rest, "http://");
@@ -29,6 +30,14 @@ std::string CanonicalAddress(const std::string& address) {
          address);
   }
   return (plain ? "http://" : "") + Lower(rest);
+}
+
+// Sorted, since the list names the local cache.
+std::string CanonicalAddresses(const std::string& list) {
+  std::set<std::string> addresses;
+  for (const std::string_view address : Split(list, ","))
+    addresses.insert(CanonicalAddress(std::string(Trim(address))));
+  return Join(Strings(addresses.begin(), addresses.end()), ",");
 }
 
 }  // namespace
@@ -54,7 +63,7 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
 
   Config config;
   const Endpoint& endpoint =
-      config.endpoints.emplace_back(Endpoint{CanonicalAddress(take("server")), take("token"),
+      config.endpoints.emplace_back(Endpoint{CanonicalAddresses(take("server")), take("token"),
                                              take("ca_certificate"), take("server_name")});
   if (!std::all_of(endpoint.token.begin(), endpoint.token.end(),
                    [](char c) { return c > ' ' && c < 0x7f; })) {

@@ -9,13 +9,18 @@
 namespace archd::impl {
 
 struct Endpoint {
-  std::string
-      address;  // "unix:PATH", "HOST:PORT" or "http://HOST:PORT"; empty for the private daemon.
+  // "unix:PATH", "HOST:PORT" or "http://HOST:PORT", or several between commas. Empty for the
+  // private daemon.
+  std::string address;
   std::string token;
   std::string ca_certificate;
   std::string server_name;
 
   bool is_private() const { return address.empty(); }
+  Strings Addresses() const {
+    const auto pieces = Split(address, ",");
+    return {pieces.begin(), pieces.end()};
+  }
   std::string Describe() const {
     return is_private() ? "the private daemon" : "the daemon at " + address;
   }

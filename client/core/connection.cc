@@ -48,14 +48,16 @@ void Connection::Relay(const char* method, const std::string& request, const Pat
   // Kept only after a whole call, so that no later call meets this one's replies.
   Fd socket = socket_ ? std::move(socket_) : ConnectToAgent();
   try {
-    SendFrame(socket, Encode(RelayCall{endpoint_, method, request}),
+    SendFrame(socket,
+              Encode(RelayCall{endpoint_, method, request,
+                               static_cast<uint64_t>(patience.silence.count())}),
               std::min(patience.deadline, Clock::now() + patience.silence));
     while (true) {
       const std::string frame = Receive(socket, patience);
       const auto event = Decode<RelayEvent>(frame);
       if (event.code != Code::kOk) throw Error(event.code, event.message);
       if (event.ended) break;
-      receive(event.reply);
+      if (!event.still_trying) receive(event.reply);
     }
   } catch (const Error& error) {
     if (error.code() != Code::kDeadline) throw;

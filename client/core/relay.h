@@ -13,8 +13,9 @@ struct RelayCall {
   Endpoint endpoint;
   std::string method;
   std::string_view request;
+  uint64_t silence_ms = 0;  // After this, the client gives up.
 
-  static auto Fields(auto& m) { return std::tie(m.endpoint, m.method, m.request); }
+  static auto Fields(auto& m) { return std::tie(m.endpoint, m.method, m.request, m.silence_ms); }
 };
 
 // One for each reply, then one with `ended` set.
@@ -23,8 +24,11 @@ struct RelayEvent {
   bool ended = false;
   Code code = Code::kOk;
   std::string message;
+  bool still_trying = false;  // No reply: the call moves to another replica.
 
-  static auto Fields(auto& m) { return std::tie(m.reply, m.ended, m.code, m.message); }
+  static auto Fields(auto& m) {
+    return std::tie(m.reply, m.ended, m.code, m.message, m.still_trying);
+  }
 };
 
 inline std::string AgentSocket() { return SocketPrefix() + "agent.sock"; }

@@ -15,7 +15,7 @@ struct Header {
   Digest key;
   uint64_t stamp = 0;
 };
-static_assert(sizeof(Header) == 56);
+static_assert(sizeof(Header) == kRecordHeaderBytes);
 
 uint64_t Checksum(std::string_view record, Packing packing) {
   record.remove_prefix(offsetof(Header, key));

@@ -14,6 +14,8 @@
 
 namespace archd::impl {
 
+inline constexpr size_t kRecordHeaderBytes = 56;
+
 enum class Packing : uint16_t { kPlain, kZstd };
 
 std::string SealRecord(const Digest& key, uint64_t stamp, std::string_view body, Packing packing);

@@ -86,6 +86,11 @@ CudaVersion CudaVersion::ForPtx(uint32_t isa_major, uint32_t isa_minor) {
 
 std::string CudaVersion::ToString() const { return Format("{}.{}", major, minor); }
 
+bool CudaVersion::Matches(std::string_view pin) const {
+  const CudaVersion pinned = Parse(pin);
+  return Contains(pin, ".") ? *this == pinned : major == pinned.major;
+}
+
 uint32_t CudaVersion::DriverBranch() const {
   for (const Release& release : kReleases) {
     if (release.version == *this) return release.branch;

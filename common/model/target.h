@@ -22,6 +22,8 @@ struct CudaVersion {
   std::string ToString() const;
   // The oldest Linux driver branch that supports this version, or 0 if it is not in the table.
   uint32_t DriverBranch() const;
+  // Whether `pin`, "12" or "12.9", means this version. Throws kInvalid.
+  bool Matches(std::string_view pin) const;
   explicit operator bool() const { return major != 0; }
   auto operator<=>(const CudaVersion&) const = default;
 };

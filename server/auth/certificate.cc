@@ -65,10 +65,10 @@ Stored Generate() {
 
 }  // namespace
 
-Certificate OwnCertificate(const StoreFolder& folder) {
+Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger) {
   std::optional<std::string> bytes = folder.Read(kFile);
   if (!bytes) folder.Write(kFile, bytes.emplace(Encode(Generate())));
-  const auto stored = Decode<Stored>(*bytes);
+  const auto stored = Decode<Stored>(ledger != nullptr ? ledger->Agree(kFile, *bytes) : *bytes);
   return {stored.chain, stored.key, stored.chain, kOwnName};
 }
 

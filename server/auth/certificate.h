@@ -1,6 +1,7 @@
 // The daemon's TLS identity.
 #pragma once
 
+#include "server/farm/ledger.h"
 #include "server/store/state.h"
 
 namespace archd::impl {
@@ -14,8 +15,9 @@ struct Certificate {
 };
 
 // The store's own self-signed certificate, made on first use. Clients trust exactly this one, so
-// it stays valid whatever name or address they reach the daemon by.
-Certificate OwnCertificate(const StoreFolder& folder);
+// it stays valid whatever name or address they reach the daemon by. With a `ledger`, it is that of
+// the farm's first replica.
+Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger);
 
 // The operator's. `authority_path` may be empty. Throws kInvalid.
 Certificate LoadCertificate(const std::string& chain_path, const std::string& key_path,

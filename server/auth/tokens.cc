@@ -3,6 +3,8 @@
 #include <openssl/rand.h>
 
 #include <mutex>
+#include <set>
+#include <unordered_set>
 
 #include "common/base/clock.h"
 
@@ -10,6 +12,8 @@ namespace archd::impl {
 namespace {
 
 constexpr const char* kFile = "tokens";
+
+}  // namespace
 
 void CheckName(std::string_view what, std::string_view name) {
   const bool plain = std::all_of(name.begin(), name.end(), [](char c) {
@@ -21,7 +25,11 @@ void CheckName(std::string_view what, std::string_view name) {
   }
 }
 
-}  // namespace
+std::string NewSecret() {
+  std::array<unsigned char, 32> secret{};
+  if (RAND_bytes(secret.data(), secret.size()) != 1) Fail(Code::kInternal, "no random numbers");
+  return Hex({reinterpret_cast<char*>(secret.data()), secret.size()});
+}
 
 void Caller::RequireRoom(uint64_t bytes) const {
   if (space.most_bytes != 0 && bytes > space.most_bytes) {
@@ -36,16 +44,43 @@ void Caller::Require(Role needed, std::string_view action) const {
        RoleName(needed), name, RoleName(role));
 }
 
-Tokens::Tokens(const StoreFolder& folder)
-    : folder_(folder), stored_(Decode<Stored>(folder.Read(kFile).value_or(""))) {
+Tokens::Tokens(const StoreFolder& folder, Ledger* ledger)
+    : folder_(folder), ledger_(ledger), stored_(Decode<Stored>(folder.Read(kFile).value_or(""))) {
   Index();
+  if (ledger != nullptr) Join();
+}
+
+void Tokens::Join() {
+  const auto own = std::make_shared<Stored>(stored_);
+  ledger_->Follow(Ledger::Kind::kTokens, [this, own](const std::vector<Ledger::Entry>& entries) {
+    std::vector<Stored> changes;
+    std::unordered_set<Digest> known;
+    for (const Ledger::Entry& entry : entries) {
+      const Stored& change = changes.emplace_back(Decode<Stored>(entry.body));
+      for (const Entry& token : change.tokens) known.insert(token.hash);
+      known.insert(change.revoked.begin(), change.revoked.end());
+      for (const Namespace& space : change.spaces)
+        std::erase_if(own->spaces, [&](const Namespace& one) { return one.name == space.name; });
+    }
+    std::erase_if(own->tokens, [&](const Entry& token) { return known.contains(token.hash); });
+    Apply(changes);
+  });
+  if (!own->tokens.empty()) Make(Stored(*own));
 }
 
 Caller Tokens::Authenticate(std::string_view token) const {
   // Tokens are 256 random bits, so a plain hash hides them, and the time of this lookup says
   // nothing.
   const Digest hash = Digest::Of(token);
-  const std::shared_lock lock(mutex_);
+  std::shared_lock lock(mutex_);
+  if (ledger_ != nullptr && !by_hash_.contains(hash)) {  // Another replica may just have made it.
+    lock.unlock();
+    if (!ledger_->reachable())
+      Fail(Code::kUnavailable,
+           "the token is unknown to this replica, which cannot reach the bucket");
+    ledger_->Sync();
+    lock.lock();
+  }
   const auto found = by_hash_.find(hash);
   if (found == by_hash_.end()) Fail(Code::kDenied, "the token is unknown or was revoked");
   const TokenInfo& info = found->second;
@@ -73,11 +108,7 @@ Namespace Tokens::Find(const Stored& stored, const std::string& space) {
 
 void Tokens::Configure(Stored& stored, const Namespace& changes) {
   Namespace space = Find(stored, changes.name);
-  if (!changes.parent.empty()) {
-    CheckName("namespace", changes.parent);
-    if (changes.parent == space.name) Fail(Code::kInvalid, "a namespace cannot be its own parent");
-    space.parent = changes.parent;
-  }
+  if (!changes.parent.empty()) space.parent = changes.parent;
   if (changes.most_bytes != 0) space.most_bytes = changes.most_bytes;
   if (changes.most_jobs != 0) space.most_jobs = changes.most_jobs;
   std::erase_if(stored.spaces, [&](const Namespace& known) { return known.name == space.name; });
@@ -89,6 +120,9 @@ std::string Tokens::Create(const Caller& caller, TokenInfo info) {
   if (info.space.name.empty()) info.space.name = caller.space.name;
   CheckName("token", info.name);
   CheckName("namespace", info.space.name);
+  if (!info.space.parent.empty()) CheckName("namespace", info.space.parent);
+  if (info.space.parent == info.space.name)
+    Fail(Code::kInvalid, "a namespace cannot be its own parent");
   if (info.role > Role::kAdmin) Fail(Code::kInvalid, "there is no such role");
   const bool configures =
       !info.space.parent.empty() || info.space.most_bytes != 0 || info.space.most_jobs != 0;
@@ -97,37 +131,39 @@ std::string Tokens::Create(const Caller& caller, TokenInfo info) {
          "only an admin of the namespace '{}' can manage other namespaces, parents and quotas",
          kDefaultNamespace);
   }
-  std::array<unsigned char, 32> secret{};
-  if (RAND_bytes(secret.data(), secret.size()) != 1) Fail(Code::kInternal, "no random numbers");
-  std::string token = Format("archd.{}.{}", info.space.name,
-                             Hex({reinterpret_cast<char*>(secret.data()), secret.size()}));
+  std::string token = Format("archd.{}.{}", info.space.name, NewSecret());
 
-  const std::lock_guard lock(mutex_);
-  Stored stored = stored_;
-  for (const Entry& entry : stored.tokens) {
-    if (entry.info.name == info.name)
-      Fail(Code::kInvalid, "a token named '{}' exists; revoke it, or choose another name",
-           info.name);
-  }
-  if (configures) Configure(stored, info.space);
+  const std::lock_guard changing(changing_);
+  if (ledger_ != nullptr) ledger_->Sync();
+  std::shared_lock lock(mutex_);
+  if (std::ranges::any_of(stored_.tokens,
+                          [&](const Entry& entry) { return entry.info.name == info.name; }))
+    Fail(Code::kInvalid, "a token named '{}' exists; revoke it, or choose another name", info.name);
+  lock.unlock();
+  Stored change;
+  if (configures) change.spaces = {info.space};
   info.space = {info.space.name};
   info.created = UnixSeconds();
-  stored.tokens.push_back({Digest::Of(token), std::move(info)});
-  Commit(std::move(stored));
+  change.tokens = {{Digest::Of(token), std::move(info)}};
+  Make(change);
   return token;
 }
 
 void Tokens::Revoke(const Caller& caller, const std::string& name) {
   caller.Require(Role::kAdmin, "revoking a token");
-  const std::lock_guard lock(mutex_);
-  Stored stored = stored_;
-  if (std::erase_if(stored.tokens, [&](const Entry& entry) {
-        return entry.info.name == name && caller.Sees(entry.info.space.name);
-      }) == 0) {
-    // Not named in the message, which is logged: it may be a token pasted by mistake.
-    Fail(Code::kNotFound, "there is no token of that name; `archctl token list` shows them");
+  const std::lock_guard changing(changing_);
+  if (ledger_ != nullptr) ledger_->Sync();
+  Stored change;
+  std::shared_lock lock(mutex_);
+  for (const Entry& entry : stored_.tokens) {
+    if (entry.info.name == name && caller.Sees(entry.info.space.name))
+      change.revoked.push_back(entry.hash);
   }
-  Commit(std::move(stored));
+  lock.unlock();
+  // Not named in the message, which is logged: it may be a token pasted by mistake.
+  if (change.revoked.empty())
+    Fail(Code::kNotFound, "there is no token of that name; `archctl token list` shows them");
+  Make(change);
 }
 
 std::vector<TokenInfo> Tokens::List(const Caller& caller) const {
@@ -140,10 +176,30 @@ std::vector<TokenInfo> Tokens::List(const Caller& caller) const {
   return tokens;
 }
 
-void Tokens::Commit(Stored stored) {
-  folder_.Write(kFile, Encode(stored));
+void Tokens::Make(const Stored& change) {
+  ledger_ != nullptr ? void(ledger_->Append(Ledger::Kind::kTokens, Encode(change)))
+                     : Apply({change});
+}
+
+// Applying a change again does nothing, and a revocation holds whatever comes after it.
+void Tokens::Apply(const std::vector<Stored>& changes) {
+  const std::lock_guard lock(mutex_);
+  Stored stored = stored_;
+  std::set<Digest> revoked(stored.revoked.begin(), stored.revoked.end());
+  for (const Stored& change : changes) {
+    Append(stored.tokens, change.tokens);
+    revoked.insert(change.revoked.begin(), change.revoked.end());
+    for (const Namespace& space : change.spaces) Configure(stored, space);
+  }
+  stored.revoked.assign(revoked.begin(), revoked.end());
+  std::set<Digest> seen = std::move(revoked);
+  std::erase_if(stored.tokens, [&](const Entry& entry) { return !seen.insert(entry.hash).second; });
+  // In a farm the ledger has the change, so it holds even if this disk is full.
+  if (ledger_ == nullptr) folder_.Write(kFile, Encode(stored));
+  const bool changed = Encode(stored) != Encode(stored_);
   stored_ = std::move(stored);
   Index();
+  if (ledger_ != nullptr && changed) folder_.Write(kFile, Encode(stored_));
 }
 
 void Tokens::Index() {

@@ -5,9 +5,16 @@
 #include <unordered_map>
 
 #include "common/model/protocol.h"
+#include "server/farm/ledger.h"
 #include "server/store/state.h"
 
 namespace archd::impl {
+
+// Throws kInvalid for a name that no token or namespace can have.
+void CheckName(std::string_view what, std::string_view name);
+
+// 256 random bits, as digits.
+std::string NewSecret();
 
 struct Caller {
   std::string name;  // Of the token.
@@ -27,7 +34,8 @@ struct Caller {
 // Thread-safe.
 class Tokens {
  public:
-  explicit Tokens(const StoreFolder& folder);
+  // `ledger` is null outside a farm. Tokens that the store had before it joined go to the farm.
+  Tokens(const StoreFolder& folder, Ledger* ledger);
 
   // Throws kDenied, with a message that does not repeat the token.
   Caller Authenticate(std::string_view token) const;
@@ -49,19 +57,25 @@ class Tokens {
 
     static auto Fields(auto& m) { return std::tie(m.hash, m.info); }
   };
+  // The whole, or a change to it.
   struct Stored {
     std::vector<Entry> tokens;
     std::vector<Namespace> spaces;
+    std::vector<Digest> revoked;
 
-    static auto Fields(auto& m) { return std::tie(m.tokens, m.spaces); }
+    static auto Fields(auto& m) { return std::tie(m.tokens, m.spaces, m.revoked); }
   };
 
   static Namespace Find(const Stored& stored, const std::string& space);
   static void Configure(Stored& stored, const Namespace& changes);
-  void Commit(Stored stored);
+  void Join();
+  void Make(const Stored& change);
+  void Apply(const std::vector<Stored>& changes);
   void Index();
 
   const StoreFolder& folder_;
+  Ledger* const ledger_;
+  std::mutex changing_;
   mutable std::shared_mutex mutex_;
   Stored stored_;
   std::unordered_map<Digest, TokenInfo> by_hash_;

@@ -5,10 +5,13 @@
 
 namespace archd::impl {
 
-PointerList Exchange::ReadList(const std::string& space, const Digest& key) {
-  const auto record = store_.Get({space, Shelf::kLists, key});
+namespace {
+
+PointerList ListIn(const std::optional<std::string>& record) {
   return record ? Decode<PointerList>(BodyOf(*record)) : PointerList();
 }
+
+}  // namespace
 
 void Exchange::Lookup(const Caller& caller, const LookupRequest& request, uint64_t epoch,
                       const Sink<LookupReply>& sink) {
@@ -17,13 +20,14 @@ void Exchange::Lookup(const Caller& caller, const LookupRequest& request, uint64
   if (!caller.space.parent.empty()) spaces.push_back(caller.space.parent);
   LookupReply reply{.epoch = epoch, .may_publish = caller.role >= Role::kPublish};
   for (const std::string& space : spaces) {
-    if (!request.list.empty()) Append(reply.pointers, ReadList(space, request.list).pointers);
+    if (!request.list.empty())
+      Append(reply.pointers, ListIn(store_.Fetch({space, Shelf::kLists, request.list})).pointers);
   }
   const Digest package = reply.pointers.empty() ? request.package : reply.pointers[0].package;
   std::optional<std::string> record;
   for (const std::string& space : spaces) {
     if (!record && !package.empty() && !request.notes_only)
-      record = store_.Get({space, Shelf::kPackages, package});
+      record = store_.Fetch({space, Shelf::kPackages, package});
   }
   if (record) metrics_.CountPackageServed();
   std::string_view rest = record ? std::string_view(*record) : "";
@@ -50,7 +54,8 @@ void Exchange::Publish(const Caller& caller, const PublishRequest& request) {
   store_.Put({space, Shelf::kPackages, request.package}, request.record, label);
   const std::lock_guard lock(lists_mutex_);
   for (const Link& link : request.links) {
-    PointerList list = ReadList(space, link.list);
+    // The upload merges it with the bucket's.
+    PointerList list = ListIn(store_.hot().Get({space, Shelf::kLists, link.list}));
     list.Prepend({link.note, request.package});
     store_.Put({space, Shelf::kLists, link.list},
                SealRecord(link.list, 0, Encode(list), Packing::kPlain), label);

@@ -8,16 +8,14 @@ namespace archd::impl {
 // Thread-safe.
 class Exchange {
  public:
-  Exchange(Store& store, Metrics& metrics) : store_(store), metrics_(metrics) {}
+  Exchange(Tiers& store, Metrics& metrics) : store_(store), metrics_(metrics) {}
 
   void Lookup(const Caller& caller, const LookupRequest& request, uint64_t epoch,
               const Sink<LookupReply>& sink);
   void Publish(const Caller& caller, const PublishRequest& request);
 
  private:
-  PointerList ReadList(const std::string& space, const Digest& key);
-
-  Store& store_;
+  Tiers& store_;
   Metrics& metrics_;
   std::mutex lists_mutex_;
 };

@@ -129,7 +129,7 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
   if (!want.toolkit.empty()) {
     Narrow(
         candidates,
-        [&](const Toolkit& toolkit) { return MatchesPin(toolkit.info().version, want.toolkit); },
+        [&](const Toolkit& toolkit) { return toolkit.info().version.Matches(want.toolkit); },
         [&] {
           return Format(
               "the request pins CUDA {0}, and the daemon has {1}. Add it with "
@@ -162,11 +162,6 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
 }
 
 }  // namespace
-
-bool MatchesPin(const CudaVersion& version, const std::string& pin) {
-  const CudaVersion pinned = CudaVersion::Parse(pin);
-  return Contains(pin, ".") ? version == pinned : version.major == pinned.major;
-}
 
 Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe) {
   const Variant variant = ExactVariant(want);

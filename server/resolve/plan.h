@@ -15,7 +15,4 @@ struct Plan {
 // the reason and the remedy.
 Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe);
 
-// Whether `pin`, "12" or "12.9", means this version. Throws kInvalid.
-bool MatchesPin(const CudaVersion& version, const std::string& pin);
-
 }  // namespace archd::impl

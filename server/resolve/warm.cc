@@ -9,19 +9,22 @@ constexpr size_t kActionsPerRound = 1000;
 
 class Warmer {
  public:
-  Warmer(Resolver& resolver, Store& store, const Caller& caller, const Sink<WarmReply>& sink)
-      : resolver_(resolver), store_(store), caller_(caller), sink_(sink) {}
+  Warmer(Resolver& resolver, Tiers& store, Jobs& jobs, const Caller& caller,
+         const Sink<WarmReply>& sink)
+      : resolver_(resolver), store_(store), jobs_(jobs), caller_(caller), sink_(sink) {}
 
   void Run(const WarmRequest& request) {
     const uint64_t since_ms = UnixMillis() - std::min(UnixMillis(), request.within_seconds * 1000);
-    store_.Maintain();
+    store_.FetchShelf(caller_.space.name, Shelf::kActions, since_ms,
+                      [this] { sink_(totals_, false); });
+    store_.hot().Maintain();
     const auto sources =
-        store_.List(caller_.space.name, [&](const StoreKey& key, const Label& label) {
+        store_.hot().List(caller_.space.name, [&](const StoreKey& key, const Label& label) {
           return key.shelf == Shelf::kActions && label.last_use_ms >= since_ms;
         });
     totals_.total = sources.size() * request.targets.size();
     for (const auto& [key, label] : sources) {
-      const auto record = store_.Get(key);
+      const auto record = store_.Fetch(key);
       const auto kept = Decode<KeptAction>(record ? BodyOf(*record) : "");
       const std::optional<uint32_t> file_set = record ? LoadFiles(kept) : std::nullopt;
       for (const Target& target : request.targets) {
@@ -42,19 +45,12 @@ class Warmer {
 
  private:
   std::optional<uint32_t> LoadFiles(const KeptAction& kept) {
-    const auto has = [&](const Digest& digest) {
-      return digest.empty() || store_.Has({caller_.space.name, Shelf::kBlobs, digest});
-    };
-    if (!has(kept.action.main)) return std::nullopt;
+    if (!store_.Fetch({caller_.space.name, Shelf::kBlobs, kept.action.main})) return std::nullopt;
     if (const auto found = file_sets_.find(kept.file_set); found != file_sets_.end())
       return found->second;
-    const auto record = store_.Get({caller_.space.name, Shelf::kFileSets, kept.file_set});
-    if (!record) return std::nullopt;
-    auto set = Decode<FileSet>(BodyOf(*record));
-    if (!std::all_of(set.files.begin(), set.files.end(),
-                     [&](const File& file) { return has(file.digest); }))
-      return std::nullopt;
-    round_.file_sets.push_back(std::move(set));
+    const auto set = jobs_.LoadFiles(caller_.space.name, kept.file_set);
+    if (!set) return std::nullopt;
+    round_.file_sets.push_back(*set);
     return file_sets_[kept.file_set] = round_.file_sets.size() - 1;
   }
 
@@ -81,7 +77,8 @@ class Warmer {
   }
 
   Resolver& resolver_;
-  Store& store_;
+  Tiers& store_;
+  Jobs& jobs_;
   const Caller& caller_;
   const Sink<WarmReply>& sink_;
   ResolveRequest round_;
@@ -91,12 +88,12 @@ class Warmer {
 
 }  // namespace
 
-void Warm(Resolver& resolver, Store& store, const Caller& caller, const WarmRequest& request,
-          const Sink<WarmReply>& sink) {
+void Warm(Resolver& resolver, Tiers& store, Jobs& jobs, const Caller& caller,
+          const WarmRequest& request, const Sink<WarmReply>& sink) {
   caller.Require(Role::kBuild, "warming the cache");
   if (request.targets.empty() || request.targets.size() > 64)
     Fail(Code::kInvalid, "name 1 to 64 targets to warm");
-  Warmer(resolver, store, caller, sink).Run(request);
+  Warmer(resolver, store, jobs, caller, sink).Run(request);
 }
 
 }  // namespace archd::impl

@@ -5,7 +5,7 @@
 
 namespace archd::impl {
 
-void Warm(Resolver& resolver, Store& store, const Caller& caller, const WarmRequest& request,
-          const Sink<WarmReply>& sink);
+void Warm(Resolver& resolver, Tiers& store, Jobs& jobs, const Caller& caller,
+          const WarmRequest& request, const Sink<WarmReply>& sink);
 
 }  // namespace archd::impl

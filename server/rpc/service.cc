@@ -140,7 +140,7 @@ Services::Services(Daemon& daemon, bool trust_tcp)
   cache_->Add<LookupRequest>([this](const Caller& caller, const LookupRequest& request,
                                     const auto& sink, LogFields& /*log*/) {
     const auto toolkits = daemon_.toolkits().Known();
-    daemon_.exchange().Lookup(caller, request, toolkits ? daemon_.resolver().Epoch(*toolkits) : 0,
+    daemon_.exchange().Lookup(caller, request, toolkits ? daemon_.purges().Epoch(*toolkits) : 0,
                               sink);
   });
   cache_->AddUnary<PublishRequest>([this](const Caller& caller, const PublishRequest& request) {
@@ -153,7 +153,7 @@ Services::Services(Daemon& daemon, bool trust_tcp)
       });
   cache_->Add<WarmRequest>([this](const Caller& caller, const WarmRequest& request,
                                   const auto& sink, LogFields& /*log*/) {
-    Warm(daemon_.resolver(), daemon_.store(), caller, request, sink);
+    Warm(daemon_.resolver(), daemon_.store(), daemon_.jobs(), caller, request, sink);
   });
 
   admin_->AddUnary<CreateTokenRequest>(
@@ -172,7 +172,9 @@ Services::Services(Daemon& daemon, bool trust_tcp)
         return Empty();
       });
   admin_->AddUnary<PurgeRequest>([this](const Caller& caller, const PurgeRequest& request) {
-    return daemon_.resolver().Purge(caller, request);
+    PurgeReply reply = daemon_.purges().Purge(caller, request);
+    reply.epoch = daemon_.purges().Epoch(*daemon_.toolkits().Current());
+    return reply;
   });
 }
 

@@ -23,7 +23,10 @@ Scheduler::Call::~Call() {
     const size_t left =
         std::erase_if(job->waiters, [this](const auto& waiter) { return waiter.first == this; });
     client_->second.waiting -= left;
-    if (left > 0 && job->waiters.empty() && !job->started) scheduler_.jobs_.erase(job->key);
+    if (left > 0 && job->waiters.empty() && !job->running) {
+      scheduler_.jobs_.erase(job->key);
+      scheduler_.postponed_.erase(job->key);
+    }
   }
   scheduler_.calls_.remove(this);
   scheduler_.Release(client_);
@@ -94,7 +97,8 @@ void Scheduler::Serve(const std::stop_token& stop) {
     const std::shared_ptr<Job> job = call->queue_.front();
     const auto client = call->client_;
     unsigned& running_in_space = running_by_space_[call->space_];
-    job->started = true;
+    job->started = job->running = true;
+    job->resumed = false;
     call->last_served_ = client->second.last_served = ++clock_;
     ++client->second.references;
     for (unsigned* count : {&running_, &running_in_space, &client->second.running}) ++*count;
@@ -119,23 +123,69 @@ void Scheduler::Serve(const std::stop_token& stop) {
 }
 
 void Scheduler::Complete(const std::shared_ptr<Job>& job, Finish& finish) {
+  job->running = false;
+  room_.notify_all();
+  if (finish.postponed && !job->waiters.empty()) {
+    return job->resumed ? Requeue(job) : void(postponed_.insert(job->key));
+  }
   // Rises at once and falls slowly.
   constexpr uint64_t kLeastBytes = 256 << 20;
   expected_bytes_ = std::max({kLeastBytes, finish.peak_bytes, expected_bytes_ / 10 * 9});
   if (finish.killed)
     expected_bytes_ = std::max(expected_bytes_, capacity_ / std::max(running_, 1U));
-  if (finish.killed && !job->waiters.empty() && !std::exchange(job->retried, true)) {
-    job->started = false;
-    for (const auto& [call, action] : job->waiters) call->queue_.push_front(job);
-    return;
-  }
+  const bool again = finish.killed && !job->waiters.empty() && !std::exchange(job->retried, true);
+  again ? Requeue(job) : Answer(job, finish.outcome);
+}
+
+void Scheduler::Requeue(const std::shared_ptr<Job>& job) {
+  job->started = false;
+  for (const auto& [call, action] : job->waiters) call->queue_.push_front(job);
+  changed_.notify_all();
+}
+
+void Scheduler::Answer(const std::shared_ptr<Job>& job, const Outcome& outcome) {
+  job->started = true;
   for (const auto& [call, action] : std::exchange(job->waiters, {})) {
-    call->ready_.push_back(finish.outcome);
+    call->ready_.push_back(outcome);
     call->ready_.back().action = action;
     --call->client_->second.waiting;
     call->answered_.notify_one();
   }
   jobs_.erase(job->key);
+}
+
+bool Scheduler::Awaits(const Digest& key) const {
+  const std::lock_guard lock(mutex_);
+  return jobs_.contains(key);
+}
+
+void Scheduler::Resume(const Digest& key, std::optional<Outcome> outcome) {
+  const std::lock_guard lock(mutex_);
+  const auto found = jobs_.find(key);
+  if (found == jobs_.end()) return;
+  const std::shared_ptr<Job> job = found->second;
+  const bool postponed = postponed_.erase(key) != 0;
+  if (job->running) {
+    job->resumed = true;
+  } else if (outcome) {
+    Answer(job, *outcome);
+  } else if (postponed) {
+    Requeue(job);
+  }
+}
+
+void Scheduler::ResumeAll() {
+  const std::lock_guard lock(mutex_);
+  for (const Digest& key : std::exchange(postponed_, {})) Requeue(jobs_.at(key));
+}
+
+size_t Scheduler::AwaitRoom(Millis patience) {
+  const auto room = [this] {
+    return settings_.jobs - std::min<size_t>(settings_.jobs, jobs_.size() - postponed_.size());
+  };
+  std::unique_lock lock(mutex_);
+  room_.wait_for(lock, patience, [&] { return room() > 0; });
+  return room();
 }
 
 void Scheduler::Release(std::map<std::string, Client>::iterator client) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "common/base/clock.h"
 #include "common/model/protocol.h"
@@ -18,6 +19,7 @@ struct Finish {
   uint64_t peak_bytes = 0;
   bool killed = false;           // Probably for want of memory; the job is run once more.
   std::shared_ptr<void> litter;  // Released after the waiters have their answer.
+  bool postponed = false;        // There is no outcome yet; the job waits for Resume.
 };
 
 // Thread-safe. Every Call must be destroyed before it.
@@ -63,6 +65,14 @@ class Scheduler {
     uint64_t last_served_ = 0;
   };
 
+  // Whether there is such a job that has no outcome yet.
+  bool Awaits(const Digest& key) const;
+  // Ends a job that is not running with an outcome from elsewhere; without one, tries it again.
+  void Resume(const Digest& key, std::optional<Outcome> outcome);
+  void ResumeAll();
+  // How many more jobs could start at once, after waiting at most `patience` for there to be one.
+  size_t AwaitRoom(Millis patience);
+
   uint64_t queued() const;
   uint64_t running() const;
 
@@ -73,6 +83,8 @@ class Scheduler {
     std::vector<std::pair<Call*, uint32_t>> waiters;
     bool started = false;
     bool retried = false;
+    bool running = false;
+    bool resumed = false;  // While it ran.
   };
   struct Client {
     size_t references = 0;  // Calls and running jobs.
@@ -85,12 +97,16 @@ class Scheduler {
   Call* Pick();
   bool HasMemory();
   void Complete(const std::shared_ptr<Job>& job, Finish& finish);
+  void Requeue(const std::shared_ptr<Job>& job);
+  void Answer(const std::shared_ptr<Job>& job, const Outcome& outcome);
   void Release(std::map<std::string, Client>::iterator client);
 
   const Settings settings_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::unordered_map<Digest, std::shared_ptr<Job>> jobs_;  // Queued or running.
+  std::condition_variable room_;
+  std::unordered_set<Digest> postponed_;
+  std::unordered_map<Digest, std::shared_ptr<Job>> jobs_;  // Queued, running or postponed.
   std::map<std::string, Client> clients_;
   std::map<std::string, unsigned> running_by_space_;
   std::list<Call*> calls_;

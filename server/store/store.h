@@ -41,9 +41,10 @@ struct Label {
   Strings keeps;      // Keys that count as used whenever this one is.
   uint64_t bytes = 0;
   uint64_t last_use_ms = 0;
+  uint64_t purges = 0;  // In a farm, the number of the last purge that its writer knew of.
 
   static auto Fields(auto& m) {
-    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms);
+    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms, m.purges);
   }
 };
 
@@ -58,6 +59,7 @@ class Store {
   // A whole, undamaged record that was sealed under this key's digest.
   std::optional<std::string> Get(const StoreKey& key);
   bool Has(const StoreKey& key);
+  std::optional<Label> LabelOf(const StoreKey& key) { return ReadLabel(key.Bytes()); }
   void Put(const StoreKey& key, const std::string& record, Label label);
 
   using Filter = std::function<bool(const StoreKey&, const Label&)>;

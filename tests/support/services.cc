@@ -1,7 +1,13 @@
 #include "tests/support/services.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include "common/base/socket.h"
 
 namespace archd::impl::test {
 namespace {
@@ -52,6 +58,58 @@ std::string RedisServer::Ask(const Strings& words) const {
   Append(command, words);
   return std::string(Trim(
       Execute(command, {password_.empty() ? "REDISCLI_AUTH" : "REDISCLI_AUTH=" + password_}).out));
+}
+
+MinioServer::MinioServer(const std::string& folder, uint16_t port)
+    : Service(port,
+              {DepsPath("minio/bin/minio"), "server", "--quiet", "--address",
+               Format("127.0.0.1:{}", port), "--certs-dir", folder + "/certs", folder + "/data"},
+              {"MINIO_ROOT_USER=tester", "MINIO_ROOT_PASSWORD=se/cr+et12", "MINIO_BROWSER=off",
+               "MINIO_UPDATE=off"}) {
+  MakeFolders(folder + "/data/farm");
+  const auto ready = [&] {
+    return Execute({"curl", "-sf", "--noproxy", "*",
+                    Format("http://127.0.0.1:{}/minio/health/cluster", port)})
+               .status == 0;
+  };
+  if (!Eventually(ready)) Fail(Code::kInternal, "MinIO is not ready");
+}
+
+Line::Line(uint16_t to, Millis delay) : delay_(delay) {
+  Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in here = Loopback(port_);
+  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&here), sizeof here) != 0 ||
+      listen(listener.get(), 128) != 0)
+    FailErrno(Code::kInternal, "cannot listen");
+  accepting_ = std::jthread([this, to, listener = std::move(listener)] {
+    std::deque<Fd> sockets;
+    std::vector<std::jthread> carriers;
+    while (!closing_) {
+      if (!IsReadable(listener, Clock::now() + Millis(20))) continue;
+      const Fd& near =
+          sockets.emplace_back(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      const Fd& far = sockets.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+      const sockaddr_in there = Loopback(to);
+      std::ignore = connect(far.get(), reinterpret_cast<const sockaddr*>(&there), sizeof there);
+      carriers.emplace_back([&] { Carry(near, far); });
+      carriers.emplace_back([&] { Carry(far, near); });
+    }
+    for (const Fd& one : sockets) shutdown(one.get(), SHUT_RDWR);
+  });
+}
+
+Line::~Line() { closing_ = true; }
+
+void Line::Carry(const Fd& from, const Fd& to) const {
+  const int on = 1;
+  setsockopt(to.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  std::string buffer(1 << 20, '\0');
+  for (ssize_t size = 0; (size = read(from.get(), buffer.data(), buffer.size())) > 0;) {
+    std::this_thread::sleep_for(delay_ / 2);
+    while (cut_ && !closing_) std::this_thread::sleep_for(Millis(10));
+    if (send(to.get(), buffer.data(), size, MSG_NOSIGNAL) != size) break;
+  }
+  shutdown(to.get(), SHUT_WR);
 }
 
 }  // namespace archd::impl::test

@@ -1,6 +1,9 @@
 // Other people's servers, started on loopback for a test or a benchmark.
 #pragma once
 
+#include <atomic>
+#include <thread>
+
 #include "tests/support/world.h"
 
 namespace archd::impl::test {
@@ -35,6 +38,38 @@ class RedisServer : public Service {
 
  private:
   std::string password_;
+};
+
+// It has an empty bucket named "farm".
+class MinioServer : public Service {
+ public:
+  explicit MinioServer(const std::string& folder, uint16_t port = FreePort());
+
+  static std::string Url(uint16_t port) { return Format("http://127.0.0.1:{}/farm", port); }
+  std::string url() const { return Url(port()); }
+  static Strings Credentials() {
+    return {"AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=se/cr+et12"};
+  }
+};
+
+// A line to a port on loopback, which can be slow, or cut so that nothing passes and nobody is
+// told.
+class Line {
+ public:
+  explicit Line(uint16_t to, Millis delay = {});
+  ~Line();
+
+  uint16_t port() const { return port_; }
+  void Cut(bool cut = true) { cut_ = cut; }
+
+ private:
+  void Carry(const Fd& from, const Fd& to) const;
+
+  const uint16_t port_ = FreePort();
+  const Millis delay_;  // Of each round trip.
+  std::atomic<bool> cut_ = false;
+  std::atomic<bool> closing_ = false;
+  std::jthread accepting_;
 };
 
 }  // namespace archd::impl::test

@@ -1,0 +1,204 @@
+#include "server/farm/bucket.h"
+
+#include <curl/curl.h>
+
+#include <ctime>
+#include <thread>
+
+#include "common/base/digest.h"
+#include "common/base/log.h"
+#include "common/base/shared_library.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr size_t kMostObjectBytes = 1ULL << 30;
+constexpr long kPatienceSeconds = 3;  // To connect, and between bytes.
+
+const SharedLibrary& Curl() {
+  static const SharedLibrary library = [] {
+    const SharedLibrary loaded("libcurl.so.4", Code::kInvalid);
+    ARCHD_FUNCTION(loaded, curl_global_init)(CURL_GLOBAL_DEFAULT);
+    if (ARCHD_FUNCTION(loaded, curl_version_info)(CURLVERSION_NOW)->version_num < 0x075600)
+      Fail(Code::kInvalid, "--s3 needs libcurl 7.86 or newer, to sign its requests");
+    return loaded;
+  }();
+  return library;
+}
+
+// The text of the next such element, and moves past it. Names need no XML escapes.
+std::string_view ConsumeElement(std::string_view& xml, std::string_view tag) {
+  xml.remove_prefix(std::min(xml.find(Format("<{}>", tag)), xml.size()));
+  xml.remove_prefix(std::min(tag.size() + 2, xml.size()));
+  return xml.substr(0, xml.find(Format("</{}>", tag)));
+}
+
+std::string Element(std::string_view xml, std::string_view tag) {
+  return std::string(ConsumeElement(xml, tag));
+}
+
+size_t Collect(const char* bytes, size_t /*one*/, size_t size, std::string* reply) {
+  return reply->append(bytes, size).size() <= kMostObjectBytes ? size : 0;
+}
+
+std::string Shown(const Url& url) {
+  if (!url.password.empty())
+    Fail(Code::kInvalid, "--s3 takes its credentials from the AWS variables or files, not the URL");
+  return Format("{}://{}/{}", url.scheme, url.Authority(), url.path);
+}
+
+}  // namespace
+
+struct Bucket::Call {
+  const char* method;
+  std::string address;
+  Strings headers;
+  std::optional<std::string_view> body;
+  std::string reply;
+};
+
+Bucket::Bucket(const std::string& url)
+    : url_(Shown(Url::Parse(url, "--s3"))),
+      health_("the bucket " + url_),
+      aws_(AwsSettings::Read()) {
+  Url parts = Url::Parse(url, "--s3");
+  std::string path = parts.scheme == "s3" ? parts.host + "/" + parts.path : parts.path;
+  const bool plain = std::ranges::all_of(path, [](char c) {
+    return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1});
+  });
+  const auto steps = Split(path, "/");
+  if ((parts.scheme != "s3" && parts.scheme != "http" && parts.scheme != "https") ||
+      steps.empty() || !plain) {
+    Fail(Code::kInvalid,
+         "--s3 {} is not s3://BUCKET or http[s]://HOST:PORT/BUCKET, with an optional /PREFIX of "
+         "letters, digits, '-', '_' and '.'",
+         url_);
+  }
+  for (const std::string_view step : std::span(steps).subspan(1)) prefix_ += Format("{}/", step);
+  if (parts.scheme == "s3" && !aws_.endpoint.empty())
+    parts = Url::Parse(aws_.endpoint, "AWS_ENDPOINT_URL");
+  base_ = parts.scheme != "s3" ? Format("{}://{}/{}", parts.scheme, parts.Authority(), steps[0])
+          // AWS's certificates do not cover a name with dots.
+          : Contains(steps[0], ".")
+              ? Format("https://s3.{}.amazonaws.com/{}", aws_.region, steps[0])
+              : Format("https://{}.s3.{}.amazonaws.com", steps[0], aws_.region);
+  Curl();
+}
+
+std::string Bucket::Address(const std::string& name) const {
+  return Format("{}/{}{}", base_, prefix_, name);
+}
+
+int Bucket::Perform(Call& call) {
+  std::unique_lock lock(mutex_);
+  if (Clock::now() > aws_read_ + Seconds(10)) {  // Whatever renews credentials rewrites their file.
+    aws_read_ = Clock::now();
+    try {
+      aws_ = AwsSettings::Read();
+    } catch (const Error& error) {
+      Log(Level::kWarn, "credentials are kept", {{"reason", error.what()}});
+    }
+  }
+  const AwsSettings aws = aws_;
+  if (idle_.empty()) {
+    idle_.emplace_back(ARCHD_FUNCTION(Curl(), curl_easy_init)(),
+                       ARCHD_FUNCTION(Curl(), curl_easy_cleanup));
+  }
+  Handle handle = std::move(idle_.back());
+  idle_.pop_back();
+  lock.unlock();
+
+  Append(call.headers,
+         {"Content-Type: application/octet-stream",
+          "x-amz-content-sha256: " + Hex(Digest::Of(call.body.value_or("")).bytes())});
+  if (!aws.session_token.empty())
+    call.headers.push_back("x-amz-security-token: " + aws.session_token);
+  std::vector<curl_slist> headers(call.headers.size());
+  for (size_t i = 0; i < headers.size(); ++i)
+    headers[i] = {call.headers[i].data(), i + 1 < headers.size() ? &headers[i + 1] : nullptr};
+
+  ARCHD_FUNCTION(Curl(), curl_easy_reset)(handle.get());
+  const auto set = [&, setter = ARCHD_FUNCTION(Curl(), curl_easy_setopt)](
+                       CURLoption option, auto value) { setter(handle.get(), option, value); };
+  std::array<char, CURL_ERROR_SIZE> problem{};
+  set(CURLOPT_URL, call.address.c_str());
+  set(CURLOPT_CUSTOMREQUEST, call.method);
+  set(CURLOPT_HTTPHEADER, headers.data());
+  set(CURLOPT_AWS_SIGV4, Format("aws:amz:{}:s3", aws.region).c_str());
+  set(CURLOPT_USERNAME, aws.key.c_str());
+  set(CURLOPT_PASSWORD, aws.secret.c_str());
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_CONNECTTIMEOUT, kPatienceSeconds);
+  set(CURLOPT_LOW_SPEED_TIME, kPatienceSeconds);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_ERRORBUFFER, problem.data());
+  set(CURLOPT_WRITEFUNCTION, Collect);
+  set(CURLOPT_WRITEDATA, &call.reply);
+  if (!aws.ca_bundle.empty()) set(CURLOPT_CAINFO, aws.ca_bundle.c_str());
+  if (call.body) {
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body->size()));
+    set(CURLOPT_POSTFIELDS, call.body->data());
+  }
+
+  CURLcode code = CURLE_OK;
+  long status = 0;
+  // S3 asks for another try after a 5xx, and after a 409 between two conditional writes.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    std::this_thread::sleep_for(Millis(50) * attempt);
+    call.reply.clear();
+    code = ARCHD_FUNCTION(Curl(), curl_easy_perform)(handle.get());
+    ARCHD_FUNCTION(Curl(), curl_easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (code != CURLE_OK || (status < 500 && status != 409)) break;
+  }
+  if (code != CURLE_OK) health_.Failed(problem.data());
+  ARCHD_FUNCTION(Curl(), curl_easy_reset)(handle.get());
+  lock.lock();
+  idle_.push_back(std::move(handle));
+  lock.unlock();
+
+  if (status / 100 != 2 && status != 412 && status != 416 &&
+      (status != 404 || Element(call.reply, "Code") == "NoSuchBucket")) {
+    health_.Failed(Format("{} gave status {} {}: {}", call.method, status,
+                          Element(call.reply, "Code"), Element(call.reply, "Message")),
+                   status >= 500);
+  }
+  health_.Answered();
+  return static_cast<int>(status);
+}
+
+std::optional<std::string> Bucket::Get(const std::string& name, size_t most) {
+  Call call{"GET", Address(name)};
+  if (most != 0) call.headers = {Format("Range: bytes=0-{}", most - 1)};
+  if (Perform(call) == 404) return std::nullopt;
+  return std::move(call.reply);
+}
+
+void Bucket::Put(const std::string& name, std::string_view bytes, bool only_if_new) {
+  Call call{"PUT", Address(name), only_if_new ? Strings{"If-None-Match: *"} : Strings(), bytes};
+  Perform(call);
+}
+
+void Bucket::Delete(const std::string& name) {
+  Call call{"DELETE", Address(name)};
+  Perform(call);
+}
+
+std::vector<Bucket::Object> Bucket::List(const std::string& prefix, const std::string& after) {
+  // The signature needs the query sorted and encoded.
+  const std::string query = Format("list-type=2&prefix={}{}&start-after={}{}", prefix_, prefix,
+                                   prefix_, std::max(prefix, after));
+  Call call{"GET", Format("{}/?{}", base_, ReplaceAll(query, "/", "%2F"))};
+  Perform(call);
+  if (!Contains(call.reply, "<ListBucketResult")) health_.Failed("it does not answer as S3 does");
+  std::vector<Object> objects;
+  for (std::string_view rest = call.reply, entry;
+       !(entry = ConsumeElement(rest, "Contents")).empty();) {
+    tm time{};
+    strptime(Element(entry, "LastModified").c_str(), "%Y-%m-%dT%H:%M:%S", &time);
+    objects.push_back(
+        {Element(entry, "Key").erase(0, prefix_.size()), static_cast<uint64_t>(timegm(&time))});
+  }
+  return objects;
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,291 @@
+#include "server/farm/tiers.h"
+
+#include "common/base/codec.h"
+#include "common/model/record.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr size_t kMostUploads = 1'000'000;
+constexpr size_t kMostHeadBytes = 4096;
+
+std::string Folder(const std::string& space) {
+  return space.empty() ? "cache/" : "cache/" + space + "/";
+}
+
+std::string ObjectName(const StoreKey& key) {
+  return Format("{}{}/{}", Folder(key.space), static_cast<char>(key.shelf),
+                Hex(key.digest.bytes()));
+}
+
+std::optional<StoreKey> KeyOfObject(const std::string& name) {
+  const auto steps = Split(name, "/");
+  if (steps.size() != 4 || steps[3].size() != 64 ||
+      steps[3].find_first_not_of("0123456789abcdef") != std::string_view::npos)
+    return std::nullopt;
+  return StoreKey{std::string(steps[1]), static_cast<Shelf>(steps[2][0]),
+                  Digest::FromHex(std::string(steps[3]))};
+}
+
+// An object is a record of the label, whose stamp is the size of its body, and then the record
+// itself. So a purge reads only the start of each.
+std::string Head(const StoreKey& key, Label label) {
+  if (key.shelf != Shelf::kActions) label.keeps.clear();
+  const std::string body = Encode(label);
+  return SealRecord(Digest::Of(key.Bytes()), body.size(), body, Packing::kPlain);
+}
+
+std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
+  if (object.size() < kRecordHeaderBytes) return std::nullopt;
+  const std::string head =
+      object.substr(0, kRecordHeaderBytes + std::min(StampOf(object), kMostHeadBytes));
+  if (!Record::Open(head, Digest::Of(key.Bytes()))) return std::nullopt;
+  object.erase(0, head.size());
+  return Decode<Label>(BodyOf(head));
+}
+
+}  // namespace
+
+bool PurgeRule::Covers(const StoreKey& key, const Label& label) const {
+  return label.purges < number && (request.space.empty() || key.space == request.space) &&
+         (request.source.empty() || label.source == request.source) &&
+         (request.token.empty() || label.token == request.token) &&
+         (request.toolkit.empty() || label.toolkit.Matches(request.toolkit));
+}
+
+struct Tiers::Stored {
+  std::string record;
+  Label label;
+};
+
+Tiers::Tiers(Store& hot, Bucket* bucket)
+    : hot_(hot),
+      bucket_(bucket),
+      readers_(shared() ? 32 : 0),
+      writers_(shared() ? 16 : 0),
+      sweeper_(shared() ? 1 : 0) {}
+
+Tiers::~Tiers() {
+  std::unique_lock lock(mutex_);
+  uploaded_.wait_for(lock, Seconds(20),
+                     [this] { return uploads_.empty() || !bucket_->health().up(); });
+  stopping_ = true;
+  uploaded_.notify_all();
+}
+
+std::optional<Tiers::Stored> Tiers::Read(const StoreKey& key) {
+  std::optional<std::string> object = bucket_->Get(ObjectName(key));
+  if (!object) return std::nullopt;
+  std::optional<Label> label = ConsumeHead(key, *object);
+  if (label && Record::Open(*object, key.digest))
+    return Stored{std::move(*object), std::move(*label)};
+  ++damaged_;
+  Log(Level::kWarn, "damaged object", {{"name", ObjectName(key)}});
+  return std::nullopt;
+}
+
+std::optional<std::string> Tiers::Download(const StoreKey& key) {
+  std::optional<std::string> record;
+  try {
+    std::optional<Stored> stored = bucket_->health().up() ? Read(key) : std::nullopt;
+    if (stored && Adopt(key, stored->record, stored->label)) record = std::move(stored->record);
+  } catch (const Error&) {  // The bucket has logged it.
+  }
+  const std::lock_guard lock(mutex_);
+  downloads_.erase(key.Bytes());
+  if (record) {
+    ++fetched_;
+    NoteShared(key);
+  }
+  return record;
+}
+
+Tiers::Records Tiers::Fetch(const std::vector<StoreKey>& keys, const Tick& tick) {
+  Records records;
+  std::vector<std::pair<size_t, std::shared_future<std::optional<std::string>>>> coming;
+  for (const StoreKey& key : keys) {
+    if (records.emplace_back(hot_.Get(key)) || !shared() || !bucket_->health().up()) continue;
+    const std::lock_guard lock(mutex_);
+    auto& download = downloads_[key.Bytes()];
+    if (!download.valid()) download = readers_.Post([this, key] { return Download(key); });
+    coming.emplace_back(records.size() - 1, download);
+  }
+  Deadline next_tick = Clock::now() + Seconds(1);
+  for (const auto& [index, download] : coming) {
+    for (; download.wait_until(next_tick) != std::future_status::ready; next_tick += Seconds(1)) {
+      if (tick) tick();
+    }
+    records[index] = download.get();
+  }
+  return records;
+}
+
+void Tiers::FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms, const Tick& tick) {
+  if (!shared()) return;
+  const std::string folder = Format("{}{}/", Folder(space), static_cast<char>(shelf));
+  for (auto page = bucket_->List(folder, ""); !page.empty();
+       page = bucket_->List(folder, page.back().name)) {
+    std::vector<StoreKey> keys;
+    for (const Bucket::Object& object : page) {
+      const auto key = KeyOfObject(object.name);
+      if (key && object.written >= since_ms / 1000) keys.push_back(*key);
+    }
+    Fetch(keys, tick);
+    tick();
+  }
+}
+
+bool Tiers::Purged(const StoreKey& key, const Label& label) const {
+  return std::ranges::any_of(rules_,
+                             [&](const PurgeRule& rule) { return rule.Covers(key, label); });
+}
+
+bool Tiers::Adopt(const StoreKey& key, const std::string& record, const Label& label) {
+  const std::shared_lock lock(rules_mutex_);
+  if (Purged(key, label)) return false;
+  hot_.Put(key, record, label);
+  return true;
+}
+
+Label Tiers::Put(const StoreKey& key, const std::string& record, Label label) {
+  const std::shared_lock rules(rules_mutex_);
+  label.purges = rules_.empty() ? 0 : rules_.back().number;
+  hot_.Put(key, record, label);
+  if (shared()) {
+    const std::lock_guard lock(mutex_);
+    if (const auto under_way = uploads_.find(key.Bytes()); under_way != uploads_.end())
+      under_way->second = key.shelf == Shelf::kLists;  // Nothing else changes under its key.
+    Enqueue(key);
+  }
+  return label;
+}
+
+// These two are called with mutex_ held.
+void Tiers::Enqueue(const StoreKey& key) {
+  if (uploads_.size() < kMostUploads && uploads_.try_emplace(key.Bytes()).second)
+    writers_.Post([this, key] { Upload(key); });
+}
+
+void Tiers::NoteShared(const StoreKey& key) {
+  if (Clock::now() > in_bucket_since_ + std::chrono::hours(1) || in_bucket_.size() > kMostUploads) {
+    in_bucket_.clear();
+    in_bucket_since_ = Clock::now();
+  }
+  if (key.shelf == Shelf::kBlobs || key.shelf == Shelf::kFileSets) in_bucket_.insert(key.Bytes());
+}
+
+void Tiers::Write(const StoreKey& key) {
+  const Label label = hot_.LabelOf(key).value_or(Label());
+  std::optional<std::string> record = hot_.Get(key);
+  if (!record) return;
+  if (const auto theirs = key.shelf == Shelf::kLists ? Read(key) : std::nullopt) {
+    const std::shared_lock lock(rules_mutex_);
+    auto list = Decode<PointerList>(Purged(key, theirs->label) ? "" : BodyOf(theirs->record));
+    const auto ours = Decode<PointerList>(BodyOf(*record)).pointers;
+    std::for_each(ours.rbegin(), ours.rend(),
+                  [&](const Pointer& pointer) { list.Prepend(pointer); });
+    record = SealRecord(key.digest, 0, Encode(list), Packing::kPlain);
+  }
+  bucket_->Put(ObjectName(key), Head(key, label) + *record);
+}
+
+void Tiers::Upload(const StoreKey& key) {
+  bool written = false;
+  try {
+    if (bucket_->health().up()) {
+      Write(key);
+      written = true;
+    }
+  } catch (const Error&) {  // The bucket has logged it.
+  }
+  std::unique_lock lock(mutex_);
+  if (written) NoteShared(key);
+  if (!written) uploaded_.wait_for(lock, Seconds(1), [this] { return stopping_.load(); });
+  if ((uploads_.extract(key.Bytes()).mapped() || !written) && !stopping_) Enqueue(key);
+  uploaded_.notify_all();
+}
+
+bool Tiers::Share(const std::vector<StoreKey>& keys) {
+  const Deadline deadline = Clock::now() + Seconds(10);
+  std::unique_lock lock(mutex_);
+  for (const StoreKey& key : keys) {
+    if (!in_bucket_.contains(key.Bytes())) Enqueue(key);
+  }
+  return std::ranges::all_of(keys, [&](const StoreKey& key) {
+    const std::string bytes = key.Bytes();
+    uploaded_.wait_until(lock, deadline,
+                         [&] { return !uploads_.contains(bytes) || !bucket_->health().up(); });
+    return !uploads_.contains(bytes);
+  });
+}
+
+uint64_t Tiers::uploading() const {
+  const std::lock_guard lock(mutex_);
+  return uploads_.size();
+}
+
+void Tiers::SetRules(std::vector<PurgeRule> rules) {
+  const std::lock_guard rules_lock(rules_mutex_);
+  rules_ = std::move(rules);
+  const std::lock_guard lock(mutex_);
+  in_bucket_.clear();
+}
+
+PurgeReply Tiers::PurgeHot(const std::string& space, const std::vector<PurgeRule>& rules) {
+  PurgeReply reply;
+  std::unordered_set<std::string> main_files;
+  const auto purge = [&](const Store::Filter& filter) {
+    for (const auto& [key, label] : hot_.Purge(space, filter)) {
+      reply.variants +=
+          static_cast<uint64_t>(key.shelf == Shelf::kVariants || key.shelf == Shelf::kPackages);
+      reply.bytes += label.bytes;
+      if (key.shelf == Shelf::kActions && !label.keeps.empty()) main_files.insert(label.keeps[0]);
+    }
+  };
+  purge([&](const StoreKey& key, const Label& label) {
+    return std::ranges::any_of(rules,
+                               [&](const PurgeRule& rule) { return rule.Covers(key, label); });
+  });
+  if (!main_files.empty())
+    purge([&](const StoreKey& key, const Label& /*label*/) {
+      return main_files.contains(key.Bytes());
+    });
+  return reply;
+}
+
+void Tiers::PurgeBucket(const PurgeRule& rule) {
+  const auto sweep = [this, rule](const StoreKey& key) {
+    std::string start =
+        bucket_->Get(ObjectName(key), kRecordHeaderBytes + kMostHeadBytes).value_or("");
+    const std::optional<Label> label = ConsumeHead(key, start);
+    if (!label || !rule.Covers(key, *label)) return;
+    if (const auto main =
+            label->keeps.empty() ? std::nullopt : StoreKey::FromBytes(label->keeps[0]))
+      bucket_->Delete(ObjectName(*main));
+    bucket_->Delete(ObjectName(key));
+  };
+  sweeper_.Post([this, sweep, folder = Folder(rule.request.space)] {
+    Pool pool(8);
+    for (std::string after; !stopping_;) {
+      try {
+        const std::vector<Bucket::Object> page = bucket_->List(folder, after);
+        if (page.empty()) return;
+        std::vector<std::shared_future<void>> swept;
+        for (const Bucket::Object& object : page) {
+          if (const auto key = KeyOfObject(object.name))
+            swept.push_back(pool.Post([this, sweep, key] {
+              if (!stopping_) sweep(*key);
+            }));
+        }
+        for (const auto& one : swept) one.wait();
+        for (const auto& one : swept) one.get();
+        after = page.back().name;
+      } catch (const Error&) {
+        std::unique_lock lock(mutex_);
+        uploaded_.wait_for(lock, Seconds(30), [this] { return stopping_.load(); });
+      }
+    }
+  });
+}
+
+}  // namespace archd::impl
