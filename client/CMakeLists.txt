@@ -18,6 +18,19 @@ file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cc)
 add_library(archd_doctor STATIC ${doctor_sources})
 target_link_libraries(archd_doctor PUBLIC archd_client archd_dep_archives)
 
+add_library(archd-swap MODULE shim/swap.cc shim/program_image.cc)
+target_link_libraries(archd-swap PRIVATE archd_doctor)
+target_link_options(archd-swap PRIVATE
+  "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map" -Wl,-z,nodelete)
+archd_self_contained(archd-swap)
+
+add_library(archd-shim MODULE shim/preload.cc)
+target_include_directories(archd-shim PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(archd-shim PRIVATE archd_dep_cuda_headers)
+target_compile_options(archd-shim PRIVATE -fno-sanitize=all -fno-exceptions)
+target_link_options(archd-shim PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions -static-libstdc++ -static-libgcc)
+add_dependencies(archd-shim archd-swap)
+
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cc)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.cc$")
 add_library(archd_launcher STATIC ${launcher_sources})
@@ -47,6 +60,7 @@ write_basic_package_version_file(archdConfigVersion.cmake COMPATIBILITY SameMajo
 configure_file(cmake/archd.pc.in archd.pc @ONLY)
 
 install(TARGETS archd-nvcc DESTINATION bin)
+install(TARGETS archd-shim archd-swap DESTINATION lib)
 install(TARGETS archctl EXPORT archd DESTINATION bin)
 install(TARGETS archd EXPORT archd DESTINATION lib)
 install(DIRECTORY api/include/ DESTINATION include)

@@ -5,6 +5,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_library(archd_fake_driver SHARED fake_driver/driver.cc fake_driver/images.cc)
 target_include_directories(archd_fake_driver PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(archd_fake_driver PUBLIC archd_dep_cuda_headers)
+target_link_options(archd_fake_driver PRIVATE -Wl,-Bsymbolic-functions)
 set_target_properties(archd_fake_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-driver")
 
@@ -18,12 +19,16 @@ target_link_libraries(archd-peer PRIVATE archd archd_client)
 archd_self_contained(archd-peer)
 add_executable(archd-guest e2e/guest.cc)
 target_include_directories(archd-guest PRIVATE "${PROJECT_SOURCE_DIR}/client/api/include")
+add_executable(archd-runtime e2e/runtime.cc)
+target_link_libraries(archd-runtime PRIVATE archd_fake_driver)
+set_target_properties(archd-runtime PROPERTIES ENABLE_EXPORTS ON)
 add_executable(archd-restrict e2e/restrict.cc)
 target_link_libraries(archd-restrict PRIVATE archd_dep_seccomp)
 
 add_library(archd_fixture STATIC support/fixture.cc support/launching.cc)
 target_link_libraries(archd_fixture PUBLIC archd_world GTest::gmock GTest::gtest_main)
-add_dependencies(archd_fixture archd_daemon archctl archd-nvcc archd archd-peer archd-guest archd-restrict archd_fake_driver)
+add_dependencies(archd_fixture archd_daemon archctl archd-nvcc archd archd-peer archd-guest archd-restrict
+  archd-runtime archd-shim archd_fake_driver)
 
 function(archd_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -55,7 +60,7 @@ file(GLOB bench CONFIGURE_DEPENDS bench/*.cc)
 list(FILTER bench EXCLUDE REGEX peer)
 add_executable(archd-bench ${bench})
 target_link_libraries(archd-bench PRIVATE archd_world)
-add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-restrict)
+add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-restrict archd-shim)
 
 # Every build compiles the fuzz target; only one with libFuzzer can link it.
 add_library(archd_fuzz OBJECT fuzz/fuzz.cc)

@@ -59,6 +59,8 @@ int ShowStats(bool json, bool zero);
 std::string DescribeToolkit(const ToolkitInfo& toolkit);
 int ShowCache(bool clear, bool json);
 int Stop();
+int RunProgram(const Strings& command);
+int WarmBinaries(const Strings& paths, const SourceFlags& flags);
 int Warm(const SourceFlags& flags, const std::string& within);
 
 struct TokenFlags {

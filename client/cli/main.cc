@@ -34,7 +34,7 @@ class CommandLine {
   int Run(int argc, char** argv) {
     if (argc > 1 && argv[1] == std::string_view("--complete"))
       return Complete({argv + 2, argv + argc});
-    // What follows "--" is for the compiler.
+    // What follows "--" is for the compiler, or is a command.
     char** end = std::find(argv, argv + argc, std::string_view("--"));
     if (end != argv + argc) source_.options.assign(end + 1, argv + argc);
     try {
@@ -107,9 +107,16 @@ class CommandLine {
     AddSourceFlags(explain);
     explain.add_flag("--key", flag_, "List the fields of its key");
 
-    CLI::App& warm =
-        Command(app_, "warm", "Build the recently used sources for a GPU that is yet to come",
-                "  archctl warm --arch sm_100", [this] { return Warm(source_, within_); });
+    Command(app_, "run", "Run a program with the farm's cubins in place of the driver's JIT",
+            "  archctl run -- ./app --its-flag\n  archctl run -- python3 train.py",
+            [this] { return RunProgram(source_.options); });
+
+    CLI::App& warm = Command(
+        app_, "warm", "Prepare binaries, or the recently used sources, for GPUs to come",
+        "  archctl warm ./app --arch 9.0,12.0\n  archctl warm --arch sm_100",
+        [this] { return words_.empty() ? Warm(source_, within_) : WarmBinaries(words_, source_); });
+    Add(warm, "BINARY", words_, "",
+        "What `archctl run` will run: programs, libraries, wheels or folders");
     Add(warm, "--arch", source_.architectures, "LIST", "The GPUs' architectures")->required();
     Add(warm, "--driver", source_.driver, "VERSION", "CUDA version of their driver");
     Add(warm, "--within", within_, "TIME", "How recently")->capture_default_str();

@@ -36,9 +36,8 @@ function(archd_add_kernels target)
     DEPENDS ${programs} ${arg_SOURCES} DEPFILE "${bundle}.d"
     COMMENT "Bundling ${name}" VERBATIM)
 
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   set(carrier "${folder}/${name}.c")
-  if(NOT "C" IN_LIST languages)
+  if(CMAKE_CXX_COMPILE_OBJECT)
     set(carrier "${folder}/${name}.cc")
   endif()
   file(CONFIGURE OUTPUT "${folder}/${name}.h" @ONLY CONTENT [[

@@ -22,6 +22,11 @@ bool LooksLikeToolkitHeader(std::string_view header) {
 }  // namespace
 
 std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspace) {
+  if (!request.ptx.empty()) {
+    std::vector<Input> units;
+    for (const FatbinEntry& entry : request.ptx) units.push_back(Input(request, entry));
+    return units;
+  }
   if (request.file.empty() != request.text.has_value())
     Fail(Code::kInvalid, "a request needs either a file or a source text");
   for (const auto& [name, text] : request.headers) {
@@ -92,6 +97,22 @@ Input::Input(const Request& request, const EmbeddedSource& source)
   SetOptions(request, action_.options);
 }
 
+// The entry is hashed and sent as it is stored, so that a hit unpacks nothing.
+Input::Input(const Request& request, const FatbinEntry& ptx)
+    : action_{.kind = Action::Kind::kAssemble, .name = "embedded.ptx", .want = request.want},
+      shown_("PTX for " + ptx.target.ToString()),
+      text_(AsImage(ptx)),
+      headers_(std::make_shared<const Headers>(Headers{{}, FileSetDigest({})})) {
+  Strings options;
+  for (const std::string_view word : Split(ptx.assembler_options, {" \0", 2}))
+    options.push_back(word == "--compile-only" ? "-rdc=true" : Format("-Xptxas={}", word));
+  SetOptions(request, ParseOptions(options).canonical);
+  action_.main = Digest::Of(text_);
+  action_.want.virtual_arch = ptx.target;
+  action_.want.reads_ptx_of = ptx.ptx_driver;
+  source_ = SourceDigest(action_, headers_->digest);
+}
+
 void Input::TakeOptions(const Request& request, Workspace& workspace) {
   Disk& disk = workspace.disk;
   ParsedOptions options = ParseOptions(request.options);
@@ -154,7 +175,7 @@ Input Input::ForLink(const Input& first,
 }
 
 void Input::Collect(Workspace& workspace) {
-  if (action_.kind == Action::Kind::kLink) return;
+  if (action_.kind != Action::Kind::kCompile) return;
   if (embedded_ != nullptr) {
     source_ = SourceDigest(action_, headers_->digest);
     return;

@@ -49,6 +49,7 @@ class Input {
   Input(const Request& request, const std::string& shown, const std::string* text,
         Workspace& workspace);
   Input(const Request& request, const EmbeddedSource& source);
+  Input(const Request& request, const FatbinEntry& ptx);
   void TakeOptions(const Request& request, Workspace& workspace);
   void SetOptions(const Request& request, Strings canonical);
   std::string ExplainMissing(const std::string& header) const;

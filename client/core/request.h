@@ -4,6 +4,7 @@
 #include <map>
 
 #include "client/core/bundle.h"
+#include "common/image/fatbin.h"
 
 namespace archd::impl {
 
@@ -20,6 +21,8 @@ struct Request {
   Compiler compiler = Compiler::kAuto;
   Want want;
   std::shared_ptr<const Bundle> embedded;  // Holds `file` and `link`, in place of the disk.
+  std::vector<FatbinEntry>
+      ptx;  // In place of any source; several are linked. Views, which must last.
 
   std::string Name() const { return !text ? file : name.empty() ? "source.cu" : name; }
 };

@@ -1,8 +1,5 @@
 #include "client/doctor/code.h"
 
-#include <lz4.h>
-#include <zstd.h>
-
 #include "client/doctor/systems.h"
 #include "common/image/bytes.h"
 #include "common/image/ptx.h"
@@ -15,8 +12,9 @@ using Codec = FatbinEntry::Codec;
 using Passed = std::function<void(std::string_view)>;
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr uint64_t kMostUnpackedBytes = 1ULL << 30;
 constexpr size_t kMostStringBytes = 64 << 20;  // Searching more would cost more than the verdict.
+// No entry without a kernel is larger, unless it holds data that is worth a verdict.
+constexpr uint64_t kEmptyEntryBytes = 8192;
 constexpr size_t kStretchBytes = 16 << 20;
 
 Fatbin FromCubin(const ElfFile& cubin, std::string_view bytes) {
@@ -131,27 +129,13 @@ std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes, const Passed& p
   return std::nullopt;
 }
 
-std::string Unpack(const FatbinEntry& entry) {
-  if (entry.codec == Codec::kUnknown || (entry.kind != Kind::kCubin && entry.kind != Kind::kPtx))
-    return {};
-  if (entry.codec == Codec::kNone) return std::string(entry.payload);
-  // No codec packs code that tightly, so the size is wrong, and must not be allocated.
-  if (entry.unpacked_size > kMostUnpackedBytes ||
-      entry.unpacked_size > (entry.payload.size() << 15)) {
-    Fail(Code::kInvalid, "damaged: an entry claims to unpack to {}",
-         FormatSize(entry.unpacked_size));
-  }
-  std::string code(entry.unpacked_size, '\0');
-  const size_t size =
-      entry.codec == Codec::kZstd
-          ? ZSTD_decompress(code.data(), code.size(), entry.payload.data(), entry.payload.size())
-          : LZ4_decompress_safe(entry.payload.data(), code.data(),
-                                static_cast<int>(entry.payload.size()),
-                                static_cast<int>(code.size()));
-  if (size > code.size())
-    Fail(Code::kInvalid, "damaged: an entry for {} does not unpack", entry.target.ToString());
-  code.resize(size);
-  return code;
+bool HoldsNoKernel(const Fatbin& fatbin) {
+  const auto small = [](const FatbinEntry& entry) {
+    return UnpackedSize(entry) <= kEmptyEntryBytes && entry.kind <= FatbinEntry::Kind::kCubin;
+  };
+  return std::all_of(fatbin.begin(), fatbin.end(), small) &&
+         std::all_of(fatbin.begin(), fatbin.end(),
+                     [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
 }
 
 Strings KernelSymbols(std::string_view code) {

@@ -28,11 +28,12 @@ bool MayHoldCode(std::string_view start);
 std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes,
                                          const std::function<void(std::string_view)>& passed);
 
-// An entry's cubin or PTX; empty if its kind or compression is unknown. Throws kInvalid.
-std::string Unpack(const FatbinEntry& entry);
 inline uint64_t UnpackedSize(const FatbinEntry& entry) {
   return entry.codec == FatbinEntry::Codec::kNone ? entry.payload.size() : entry.unpacked_size;
 }
+// nvcc adds such a fatbin, for its default architecture, to every program that it links.
+bool HoldsNoKernel(const Fatbin& fatbin);
+
 // The kernels' symbols in what Unpack gave.
 Strings KernelSymbols(std::string_view code);
 

@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kSampleKernels = 8;
 constexpr size_t kSampleFatbins = 4;
-// No entry without a kernel is larger, unless it holds data that is worth a verdict.
-constexpr uint64_t kEmptyEntryBytes = 8192;
 
 // The entry that is cheapest to read kernels from.
 const FatbinEntry* Smallest(const Fatbin& fatbin) {
@@ -30,16 +28,6 @@ Strings Kernels(const Fatbin& fatbin) {
   return entry != nullptr ? KernelSymbols(Unpack(*entry)) : Strings();
 }
 
-// nvcc adds such a fatbin, for its default architecture, to every program that it links.
-bool IsEmpty(const Fatbin& fatbin) {
-  const auto small = [](const FatbinEntry& entry) {
-    return UnpackedSize(entry) <= kEmptyEntryBytes && entry.kind <= FatbinEntry::Kind::kCubin;
-  };
-  return std::all_of(fatbin.begin(), fatbin.end(), small) &&
-         std::all_of(fatbin.begin(), fatbin.end(),
-                     [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
-}
-
 // The verdicts on the fatbins of one file. With `thorough`, it unpacks them to look for traps and
 // for units; NVIDIA's libraries, which are gigabytes, need neither.
 class FileJudge {
@@ -49,16 +37,8 @@ class FileJudge {
   Verdict operator()(const Fatbin& fatbin, const Host& host) {
     const auto toolkit_of = [this](const FatbinEntry& entry) { return ToolkitOf(entry); };
     Verdict verdict = Judge(fatbin, host, toolkit_of);
-    if (verdict.cause == Cause::kNoImage && IsLinkedFromUnits(fatbin)) {
-      // The driver then compiles and links the units' PTX, if each has some.
-      Host compiling = host;
-      compiling.force_jit = true;
-      verdict = {Runs::kAfterJit, Cause::kNone};
-      for (const Fatbin& unit : code_.units) {
-        if (const Verdict own = Judge(unit, compiling, toolkit_of); own.runs >= verdict.runs)
-          verdict = own;
-      }
-    }
+    if (verdict.cause == Cause::kNoImage && IsLinkedFromUnits(fatbin))
+      verdict = JudgeLinked(fatbin, code_.units, host);
     if (verdict.runs != Runs::kNo && MayTrap(fatbin, *verdict.entry, host) &&
         HasCutlassTrap(Unpack(*verdict.entry))) {
       return {Runs::kNo, Cause::kTrap, verdict.entry};
@@ -151,10 +131,16 @@ Runs FileReport::Overall(size_t host) const {
       ->runs;
 }
 
+Runs Examination::Overall(size_t host) const {
+  Runs worst = Runs::kNatively;
+  for (const FileReport& file : files_) worst = std::max(worst, file.Overall(host));
+  return worst;
+}
+
 void Examination::Add(const std::string& name, const std::string& file, const DeviceCode& code) {
   std::vector<const Fatbin*> fatbins;
   for (const Fatbin& fatbin : code.fatbins) {
-    if (!IsEmpty(fatbin)) fatbins.push_back(&fatbin);
+    if (!HoldsNoKernel(fatbin)) fatbins.push_back(&fatbin);
   }
   if (fatbins.empty()) return;
   if (files_.empty() || files_.back().name != file) {

@@ -42,6 +42,7 @@ class Examination {
   void Add(const std::string& name, const std::string& file, const DeviceCode& code);
 
   const std::vector<Host>& hosts() const { return hosts_; }
+  Runs Overall(size_t host) const;
   // Those with kernels.
   const std::vector<FileReport>& files() const { return files_; }
 

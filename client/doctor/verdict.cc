@@ -51,4 +51,19 @@ Verdict Judge(const Fatbin& fatbin, const Host& host,
   return verdict;
 }
 
+Verdict JudgeLinked(const Fatbin& fatbin, const std::vector<Fatbin>& units, const Host& host) {
+  const auto unknown = [](const FatbinEntry& /*cubin*/) { return CudaVersion(); };
+  Verdict verdict = Judge(fatbin, host, unknown);
+  if (verdict.cause != Cause::kNoImage || units.empty()) return verdict;
+  // The driver then compiles and links the units' PTX, if each has some.
+  Host compiling = host;
+  compiling.force_jit = true;
+  verdict = {Runs::kAfterJit, Cause::kNone};
+  for (const Fatbin& unit : units) {
+    if (const Verdict own = Judge(unit, compiling, unknown); own.runs >= verdict.runs)
+      verdict = own;
+  }
+  return verdict;
+}
+
 }  // namespace archd::impl

@@ -39,4 +39,8 @@ struct Verdict {
 Verdict Judge(const Fatbin& fatbin, const Host& host,
               const std::function<CudaVersion(const FatbinEntry&)>& toolkit_of);
 
+// The same for a fatbin that may have been linked from `units`. It unpacks nothing, and so takes
+// cubins to be of a toolkit that the driver knows.
+Verdict JudgeLinked(const Fatbin& fatbin, const std::vector<Fatbin>& units, const Host& host);
+
 }  // namespace archd::impl

@@ -48,7 +48,10 @@ Strings Folders(std::string_view list, std::string_view origin) {
 
 void Walker::Walk(const std::string& path) {
   resolved_.clear();  // Another program may find other libraries under the same names.
-  WalkPath({path, path, true});
+  const std::string on_path =
+      Contains(path, "/") || !RealPath(path).empty() ? "" : FindOnPath(path);
+  const std::string& found = on_path.empty() ? path : on_path;
+  WalkPath({found, found, true});
 }
 
 void Walker::Guard(const std::string& name, const std::function<void()>& work) {

@@ -16,7 +16,7 @@ class Walker {
 
   explicit Walker(Visit visit) : visit_(std::move(visit)) {}
 
-  // Visits each file once, however many paths lead to it.
+  // Visits each file once, however many paths lead to it. A bare name may be on PATH.
   void Walk(const std::string& path);
 
   const Strings& errors() const { return errors_; }

@@ -1,5 +1,8 @@
 #include "common/image/fatbin.h"
 
+#include <lz4.h>
+#include <zstd.h>
+
 #include "common/image/bytes.h"
 
 namespace archd::impl {
@@ -30,6 +33,7 @@ struct EntryHeader {
 };
 static_assert(sizeof(EntryHeader) == 64);
 
+constexpr uint64_t kMostUnpackedBytes = 1ULL << 30;
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
 constexpr uint64_t kExactFlag = 0x100000;
@@ -51,13 +55,19 @@ FatbinEntry ConsumeEntry(std::string_view& entries) {
     Fail(Code::kInvalid, "damaged: a fatbin's entry has no header");
   FatbinEntry entry{.kind = header.kind, .target = {header.sm}, .codec = Codec::kNone};
   entry.payload = Slice(entries, header.size, header.padded_payload_size, "a fatbin's entry");
-  entries.remove_prefix(header.size + entry.payload.size());
+  entry.whole = entries.substr(0, header.size + entry.payload.size());
+  entries.remove_prefix(entry.whole.size());
 
   if ((header.flags & kFamilyFlag) != 0) entry.target.suffix = Target::Suffix::kFamily;
   if ((header.flags & kExactFlag) != 0) entry.target.suffix = Target::Suffix::kExact;
   if (entry.kind == FatbinEntry::Kind::kPtx) {
     entry.target.kind = Target::Kind::kPtx;
     entry.ptx_driver = CudaVersion::ForPtx(header.isa_major, header.isa_minor);
+    if (header.extension_offset != 0) {
+      const auto [offset, size] =
+          ReadAt<std::array<uint32_t, 2>>(entry.whole, header.extension_offset, "a fatbin's entry");
+      entry.assembler_options = Slice(entry.whole, offset, size, "a fatbin's entry");
+    }
   } else {
     entry.cubin_format = header.isa_minor;
   }
@@ -69,6 +79,14 @@ FatbinEntry ConsumeEntry(std::string_view& entries) {
     entry.unpacked_size = header.unpacked_size;
   }
   return entry;
+}
+
+std::string FatbinOf(const std::vector<std::string_view>& entries) {
+  std::string fatbin(sizeof(Header), '\0');
+  for (const std::string_view some : entries) fatbin += some;
+  const Header header{.entries_size = fatbin.size() - sizeof(Header)};
+  std::memcpy(fatbin.data(), &header, sizeof header);
+  return fatbin;
 }
 
 }  // namespace
@@ -90,12 +108,44 @@ FatbinEntry OnlyEntry(std::string_view image) {
   return entry;
 }
 
+std::string Unpack(const FatbinEntry& entry) {
+  using Codec = FatbinEntry::Codec;
+  using Kind = FatbinEntry::Kind;
+  if (entry.codec == Codec::kUnknown || (entry.kind != Kind::kCubin && entry.kind != Kind::kPtx))
+    return {};
+  if (entry.codec == Codec::kNone) return std::string(entry.payload);
+  // No codec packs code that tightly, so the size is wrong, and must not be allocated.
+  if (entry.unpacked_size > kMostUnpackedBytes ||
+      entry.unpacked_size > (entry.payload.size() << 15)) {
+    Fail(Code::kInvalid, "damaged: an entry claims to unpack to {}",
+         FormatSize(entry.unpacked_size));
+  }
+  std::string code(entry.unpacked_size, '\0');
+  const size_t size =
+      entry.codec == Codec::kZstd
+          ? ZSTD_decompress(code.data(), code.size(), entry.payload.data(), entry.payload.size())
+          : LZ4_decompress_safe(entry.payload.data(), code.data(),
+                                static_cast<int>(entry.payload.size()),
+                                static_cast<int>(code.size()));
+  if (size > code.size())
+    Fail(Code::kInvalid, "damaged: an entry for {} does not unpack", entry.target.ToString());
+  code.resize(size);
+  return code;
+}
+
+uint64_t FatbinSize(std::string_view start) {
+  const auto header = ReadAt<Header>(start, 0, "a fatbin's header");
+  return header.size + header.entries_size;
+}
+
+std::string AsImage(const FatbinEntry& entry) {
+  return entry.whole.empty() ? std::string(entry.payload) : FatbinOf({entry.whole});
+}
+
 std::string MergeFatbins(std::span<const std::string_view> fatbins) {
-  std::string merged(sizeof(Header), '\0');
-  for (std::string_view fatbin : fatbins) merged += ConsumeEntries(fatbin);
-  const Header header{.entries_size = merged.size() - sizeof(Header)};
-  std::memcpy(merged.data(), &header, sizeof header);
-  return merged;
+  std::vector<std::string_view> entries;
+  for (std::string_view fatbin : fatbins) entries.push_back(ConsumeEntries(fatbin));
+  return FatbinOf(entries);
 }
 
 }  // namespace archd::impl

@@ -14,17 +14,27 @@ struct FatbinEntry {
   CudaVersion ptx_driver;  // For PTX, the oldest driver that compiles it.
   uint32_t cubin_format;   // For a cubin, the version of its ELF layout.
   Codec codec;
-  std::string_view payload;  // As stored.
-  uint64_t unpacked_size;    // If it is compressed.
+  std::string_view payload;            // As stored.
+  uint64_t unpacked_size;              // If it is compressed.
+  std::string_view assembler_options;  // What nvcc noted for the JIT, with PTX.
+  std::string_view whole;              // With its header. Empty for a bare cubin or PTX.
 };
 
 bool IsFatbin(std::string_view bytes);
+// By its first 16 bytes.
+uint64_t FatbinSize(std::string_view start);
 
 // The entries of the fatbin that `bytes` start with, and moves `bytes` past it. Throws kInvalid.
 std::vector<FatbinEntry> ConsumeFatbin(std::string_view& bytes);
 
 // The entry of a variant's image. Throws kInvalid unless there is exactly one.
 FatbinEntry OnlyEntry(std::string_view image);
+
+// An entry's cubin or PTX; empty if its kind or compression is unknown. Throws kInvalid.
+std::string Unpack(const FatbinEntry& entry);
+
+// A fatbin of this entry alone; or a bare cubin or PTX as it is.
+std::string AsImage(const FatbinEntry& entry);
 
 // One fatbin with the entries of all.
 std::string MergeFatbins(std::span<const std::string_view> fatbins);

@@ -56,6 +56,8 @@ const char* CompilerName(Compiler compiler) {
       return "nvcc";
     case Compiler::kNvJitLink:
       return "nvjitlink";
+    case Compiler::kPtxas:
+      return "ptxas";
     default:
       return "auto";
   }
@@ -106,10 +108,10 @@ void Validate(const Action& action) {
   if (Contains(action.name, "/")) {
     Fail(Code::kInvalid, "the main file's name '{}' has a folder in it", action.name);
   }
-  if (action.kind > Action::Kind::kLink || action.compiler > Compiler::kNvcc) {
+  if (action.kind > Action::Kind::kAssemble || action.compiler > Compiler::kNvcc) {
     Fail(Code::kUnsupported, "this daemon does not know that kind of action; upgrade it");
   }
-  if (action.kind == Action::Kind::kCompile && action.main.empty()) {
+  if (action.kind != Action::Kind::kLink && action.main.empty()) {
     Fail(Code::kInvalid, "the action has no main file");
   }
   if (!action.want.target) Fail(Code::kInvalid, "the action has no target");

@@ -9,7 +9,7 @@
 
 namespace archd::impl {
 
-enum class Compiler : uint32_t { kAuto, kNvrtc, kNvcc, kNvJitLink };
+enum class Compiler : uint32_t { kAuto, kNvrtc, kNvcc, kNvJitLink, kPtxas };
 // "auto", "nvrtc" or "nvcc"; empty means auto. Throws kInvalid.
 Compiler ParseCompiler(std::string_view name);
 const char* CompilerName(Compiler compiler);
@@ -50,16 +50,18 @@ struct Want {
   std::string toolkit;        // "12" or "12.9"; empty for the daemon's choice.
   std::vector<Target> needs;  // The source runs only where one of these does.
   Target virtual_arch;        // Compile as this, and assemble for the target.
+  CudaVersion reads_ptx_of;   // With kAssemble, the oldest toolkit that can do it.
 
   static auto Fields(auto& m) {
-    return std::tie(m.target, m.driver, m.toolkit, m.needs, m.virtual_arch);
+    return std::tie(m.target, m.driver, m.toolkit, m.needs, m.virtual_arch, m.reads_ptx_of);
   }
 };
 
 struct Action {
   enum class Kind : uint32_t {
-    kCompile,  // The main file, with the headers of the file set.
-    kLink,     // The files of the file set, each a relocatable image.
+    kCompile,   // The main file, with the headers of the file set.
+    kLink,      // The files of the file set, each a relocatable image.
+    kAssemble,  // The main file: PTX, bare or as the one entry of a fatbin.
   };
 
   Kind kind = Kind::kCompile;

@@ -157,6 +157,7 @@ bool IsSafePtxasOption(std::string_view name) {
       "regUsageLevel register-usage-level allow-expensive-optimizations override-directive-values "
       "disable-optimizer-consts disable-optimizer-constants no-bb-merge dont-merge-basicblocks "
       "ret-end return-at-end opt-fp-atomics optimize-float-atomics lineinfo generate-line-info "
+      "g device-debug split-compile Ofc Ofast-compile device-stack-protector "
       "sp-bounds-check make-errors-visible-at-exit legacy-bar-warp-wide-behavior "
       "warn-spills warn-on-spills warn-lmem-usage warn-on-local-memory-usage warn-double-usage "
       "warn-on-double-precision-use suppress-stack-size-warning suppress-double-demote-warning "

@@ -44,12 +44,12 @@ function(archd_static_library target)
   target_link_libraries(${target} INTERFACE "-Wl,--start-group,${group},--end-group" Threads::Threads dl)
 endfunction()
 
-archd_static_library(archd_dep_basics LIBRARIES crypto zstd xxhash)
+archd_static_library(archd_dep_basics LIBRARIES crypto zstd lz4 xxhash)
 archd_static_library(archd_dep_grpc PACKAGES grpc++)
 archd_static_library(archd_dep_grpc_server PACKAGES grpc++ LIBRARIES grpc++_reflection protobuf)
 archd_static_library(archd_dep_rocksdb LIBRARIES rocksdb snappy lz4 zstd bz2 z)
 archd_static_library(archd_dep_seccomp LIBRARIES seccomp)
-archd_static_library(archd_dep_archives LIBRARIES minizip z lz4 zstd)
+archd_static_library(archd_dep_archives LIBRARIES minizip z)
 archd_static_library(archd_dep_http LIBRARIES event_extra event_core event_openssl event_pthreads ssl crypto)
 
 # hiredis has TLS from 1.0 on, as in Ubuntu 24.04.

@@ -33,6 +33,11 @@ class Attempts {
     return Run(task_.PlainJob(folder_, Job::Step::kLink, ""));
   }
 
+  Report Assemble() {
+    built_.result.compiler = Compiler::kPtxas;
+    return Run(task_.PlainJob(folder_, Job::Step::kAssemble, task_.read(task_.action.main)));
+  }
+
   Report Compile(Compiler forced) {
     const std::string text = task_.read(task_.action.main);
     if (text.find('\0') != std::string::npos)
@@ -100,8 +105,9 @@ Built Build(const Task& task, const std::string& scratch_folder, PrecompiledHead
   const Recipe recipe = MakeRecipe(task.action.options, task.action.compiler);
   Built built{.folder = std::make_shared<JobFolder>(scratch_folder, *task.files, task.read)};
   Attempts attempts(task, *built.folder, headers, built);
-  Report report =
-      task.action.kind == Action::Kind::kLink ? attempts.Link() : attempts.Compile(recipe.forced);
+  Report report = task.action.kind == Action::Kind::kLink       ? attempts.Link()
+                  : task.action.kind == Action::Kind::kAssemble ? attempts.Assemble()
+                                                                : attempts.Compile(recipe.forced);
   if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed during the compile");
 

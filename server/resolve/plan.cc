@@ -155,6 +155,21 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
                         Versions(candidates));
         });
   }
+  if (want.reads_ptx_of) {
+    Narrow(
+        candidates,
+        [&](const Toolkit& toolkit) { return toolkit.info().version >= want.reads_ptx_of; },
+        [&] {
+          return Format(
+              "the PTX is too new for the daemon's CUDA {}. Add a toolkit with "
+              "`deploy/install-toolkit {}`",
+              Versions(candidates), want.reads_ptx_of.ToString());
+        });
+    // The assembler of the driver's own release makes what its JIT would.
+    std::ranges::stable_partition(
+        candidates, [&](const auto& toolkit) { return toolkit->info().version == want.driver; });
+    return candidates;
+  }
   // A toolkit with nvcc takes every source that one without it does, and more.
   std::stable_partition(candidates.begin(), candidates.end(),
                         [](const auto& toolkit) { return toolkit->Has(Compiler::kNvcc); });
@@ -180,7 +195,8 @@ Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe) {
   }
   Candidates candidates = Capable(set, want, recipe);
   const auto knows = [&](const Toolkit& toolkit) {
-    return toolkit.Supports(variant.target) && toolkit.Supports(variant.frontend);
+    return toolkit.Supports(variant.target) &&
+           (want.reads_ptx_of || toolkit.Supports(variant.frontend));
   };
   const auto loads = [&](const Toolkit& toolkit) {
     return DriverLoads(want.driver, toolkit, variant.target);

@@ -170,12 +170,17 @@ void Teamwork::TakeJobs() {
   for (const auto& toolkit : set->toolkits) {
     if (toolkit->usable()) digests.push_back(toolkit->digest());
   }
+  std::vector<JobBoard::Offer> returned;
   for (const std::string& message : board_.AwaitJobs(digests, room)) {
     const auto job = Decode<OfferedJob>(message);
     const auto toolkit = std::ranges::find_if(set->toolkits, [&](const auto& one) {
       return one->usable() && one->digest() == job.toolkit;
     });
     if (toolkit == set->toolkits.end()) continue;
+    if (scheduler_.AwaitRoom(Millis(0)) == 0) {  // Other work has come during the wait.
+      returned.push_back({job.toolkit, message});
+      continue;
+    }
     const Variant variant{job.target, job.frontend};
     const Digest source = SourceDigest(job.kept.action, job.kept.file_set);
     const auto miss =
@@ -187,6 +192,7 @@ void Teamwork::TakeJobs() {
                                           job.token});
     calls_.emplace_back(scheduler_, "(farm)", job.space, 0).Submit(0, miss->key, WorkOn(miss));
   }
+  if (!returned.empty()) board_.Post(returned);
 }
 
 void Teamwork::Listen() {

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "common/base/locations.h"
+#include "common/image/fatbin.h"
 #include "common/model/limits.h"
 #include "server/worker/inspect.h"
 #include "server/worker/lookups.h"
@@ -94,6 +95,10 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
   Translation code;
   if (job.step == Job::Step::kLink) {
     code.cubin = Link(layout, job, recipe, result.log);
+  } else if (job.step == Job::Step::kAssemble) {
+    code.ptx = IsFatbin(job.text) ? Unpack(OnlyEntry(job.text)) : job.text;
+    code.ptx.resize(strlen(code.ptx.c_str()));
+    code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
   } else {
     code = Translate(workshop, job, recipe, report);
   }

@@ -65,7 +65,7 @@ struct WorkerHello {
 };
 
 struct Job {
-  enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink };
+  enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink, kAssemble };
 
   Step step = Step::kNvrtc;
   std::string folder;  // Absolute. Other paths are relative to it.

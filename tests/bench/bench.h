@@ -28,6 +28,7 @@ void BenchCommands();
 void BenchDoctor();
 void BenchLauncher();
 void BenchRunner();
+void BenchReplicas();
 // The peer of BenchServing: returns the file's bytes to every call.
 void ServeBare(const std::string& socket, const std::string& reply_path);
 

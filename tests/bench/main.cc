@@ -53,7 +53,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> sections = {
       {"compiles", BenchCompiles}, {"parallel", BenchParallel}, {"start-up", BenchStartUp},
       {"serving", BenchServing},   {"commands", BenchCommands}, {"doctor", BenchDoctor},
-      {"launcher", BenchLauncher}, {"runner", BenchRunner}};
+      {"launcher", BenchLauncher}, {"runner", BenchRunner},     {"replicas", BenchReplicas}};
   try {
     const Strings words(argv + 1, argv + argc);
     if (words.size() == 3 && words[0] == "bare") ServeBare(words[1], words[2]);

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <sstream>
 
@@ -69,7 +70,13 @@ CUresult Choose(const CUlib_st* library, const fake::Entry*& entry) {
 
 CUresult CheckFunction(const CUkern_st* kernel) {
   const fake::Entry* entry = nullptr;
-  return current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Choose(kernel->library, entry);
+  const CUresult result =
+      current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Choose(kernel->library, entry);
+  if (result != CUDA_SUCCESS) return result;
+  if (std::getenv("FAKE_REPORT") != nullptr)
+    std::printf("%s %d\n", entry->is_ptx ? "ptx" : "cubin", entry->sm);
+  if (const char* path = std::getenv("FAKE_KEEP")) std::ofstream(path) << entry->payload;
+  return result;
 }
 
 template <class T>
@@ -200,6 +207,43 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
       return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   }
   if (fake_launch_hook != nullptr) fake_launch_hook(config, arguments);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option* /*options*/,
+                               void** /*values*/, unsigned /*count*/,
+                               CUlibraryOption* /*library_options*/, void** /*library_values*/,
+                               unsigned /*library_count*/) {
+  const std::string image = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+  return cuLibraryLoadData(library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+}
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+  return cuLibraryLoadFromFile(reinterpret_cast<CUlibrary*>(module), path, nullptr, nullptr, 0,
+                               nullptr, nullptr, 0);
+}
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return cuLibraryLoadData(reinterpret_cast<CUlibrary*>(module), image, nullptr, nullptr, 0,
+                           nullptr, nullptr, 0);
+}
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*count*/,
+                            CUjit_option* /*options*/, void** /*values*/) {
+  return cuModuleLoadData(module, image);
+}
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  CUkernel kernel = nullptr;
+  const CUresult result = cuLibraryGetKernel(&kernel, reinterpret_cast<CUlibrary>(module), name);
+  return result == CUDA_SUCCESS ? cuKernelGetFunction(function, kernel) : result;
+}
+
+CUresult cuGetProcAddress(const char* name, void** function, int /*version*/, cuuint64_t /*flags*/,
+                          CUdriverProcAddressQueryResult* /*status*/) {
+  const std::string_view wanted = name;
+  *function = wanted == "cuGetProcAddress"    ? reinterpret_cast<void*>(cuGetProcAddress)
+              : wanted == "cuLibraryLoadData" ? reinterpret_cast<void*>(cuLibraryLoadData)
+                                              : nullptr;
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

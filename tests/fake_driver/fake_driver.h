@@ -4,6 +4,8 @@
 //
 //   FAKE_GPUS     capabilities, such as "12.0,8.6"; the UUID of device N is "GPU-N"
 //   FAKE_DRIVER   its CUDA version, such as "12.4"
+//   FAKE_REPORT   if set, it prints which entry each function comes from: "cubin 90"
+//   FAKE_KEEP     a file that gets that entry
 #pragma once
 
 #include <cuda.h>

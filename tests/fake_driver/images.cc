@@ -28,8 +28,8 @@ bool ReadCubin(const char* image, Entry& entry) {
   if (header.e_machine != 190 ||
       At<Elf64_Shdr>(image, header.e_shoff + sizeof(Elf64_Shdr)).sh_type != SHT_STRTAB)
     return false;
-  entry.payload.assign(
-      image, std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr), header.e_phoff));
+  entry.payload.assign(image, std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
+                                       header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr)));
   const bool old_layout = header.e_ident[EI_ABIVERSION] < 8;
   entry.sm = static_cast<int>((old_layout ? header.e_flags : header.e_flags >> 8) & 0xff);
   const size_t release = entry.payload.find(", release ");
@@ -61,6 +61,8 @@ bool Suits(const Entry& entry, int sm) {
 }  // namespace
 
 CUresult ReadImage(const char* image, std::vector<Entry>& entries) {
+  if (At<uint32_t>(image, 0) == 0x466243B1)
+    image = At<const char*>(image, 8);  // The runtime's wrapper.
   if (At<uint32_t>(image, 0) != 0xBA55ED50) {
     const bool valid = (std::strncmp(image, ELFMAG, SELFMAG) == 0 ? ReadCubin : ReadPtx)(
         image, entries.emplace_back());

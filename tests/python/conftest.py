@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from world import BUILD, CUDA, daemon, run
+from world import BUILD, CUDA, DEPS, daemon, run
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,7 +19,7 @@ def shared_daemon():
             XDG_DATA_HOME=name,
             ARCHD_SERVER=f"unix:{name}/socket",
         )
-        toolkits = [CUDA, *Path(os.environ["TEST_DEPS"]).glob("cuda-12.9")]
+        toolkits = [CUDA, *DEPS.glob("cuda-12.9")]
         flags = [f"--toolkit={folder}" for folder in toolkits]
         with daemon(["archd", f"--listen=unix:{name}/socket", "--job-nice=0", *flags], Path(name)):
             yield

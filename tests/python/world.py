@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["TEST_BUILD"])
 CUDA = Path(os.environ["TEST_CUDA"])
+DEPS = Path(os.environ.get("TEST_DEPS", ROOT / ".deps"))
 KERNELS = ROOT / "tests/bench/kernels"
 
 
