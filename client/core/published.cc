@@ -53,6 +53,7 @@ std::vector<Pointer> Published::Lookup(const LookupRequest& request) {
     epoch_ = whole.value().epoch;
     cache_.NoteEpoch(epoch_);
     may_publish_ = whole->may_publish;
+    has_bucket_ = whole->has_bucket;
     pointers = std::move(whole->pointers);
     const Digest key = pointers.empty() ? request.package : pointers[0].package;
     if (const auto record = Record::Open(whole->piece, key))
@@ -62,6 +63,8 @@ std::vector<Pointer> Published::Lookup(const LookupRequest& request) {
 }
 
 std::vector<Pointer> Published::List(From from, const Digest& key, bool notes_only) {
+  if (from == From::kBucket)
+    return has_bucket_ ? Lookup({.list = key, .from_bucket = true}) : std::vector<Pointer>();
   if (from == From::kDaemon) return Lookup({.list = key, .notes_only = notes_only});
   return Decode<PointerList>(cache_.GetBody(key).value_or(LocalCache::Body()).bytes).pointers;
 }

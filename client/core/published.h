@@ -15,7 +15,8 @@ class Published {
   Published(const Published&) = delete;
   ~Published() { cache_.Settle(0); }
 
-  enum class From { kHere, kDaemon };
+  // A replica's list may lack what went through others; kBucket has that too.
+  enum class From { kHere, kDaemon, kBucket };
   std::vector<Pointer> List(From from, const Digest& key, bool notes_only = false);
   struct Package {
     std::string body;
@@ -43,6 +44,7 @@ class Published {
   Connection connection_;
   const bool offline_;
   bool may_publish_ = false;
+  bool has_bucket_ = false;
   uint64_t epoch_ = 0;
   std::string trouble_;
   std::map<Digest, Package> packages_;

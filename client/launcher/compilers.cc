@@ -77,8 +77,8 @@ Compilers::Compilers(std::string nvcc_path, std::string chosen_host) : nvcc(std:
 
 std::string Compilers::NativeGpus() const {
   const Fd silence(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  const std::string gpus = Ask({.arguments = {JoinPath(FolderOf(nvcc), "__nvcc_device_query")},
-                                .descriptors = {{STDERR_FILENO, silence.get()}}});
+  std::string gpus = Ask({.arguments = {JoinPath(FolderOf(nvcc), "__nvcc_device_query")},
+                          .descriptors = {{STDERR_FILENO, silence.get()}}});
   if (gpus.empty() || !IsDigit(gpus[0])) throw Uncached("native target unknown", gpus);
   return gpus;
 }

@@ -60,7 +60,8 @@ class Reader {
         last.after.push_back(stage);
     }
     if (plan_.stages[0].kind == kHostCompile) AddSilentPass();
-    for (const auto& [name, value] : variables_) plan_.environment.push_back(name + "=" + value);
+    for (const auto& [name, value] : variables_)
+      plan_.environment.push_back(Format("{}={}", name, value));
     return std::move(plan_);
   }
 

@@ -25,19 +25,20 @@ std::optional<Answer> Recall(const Call& call, Context& context, Strings& reason
   Published& published = context.published;
   std::map<std::string, Evaluation> evaluations;
   std::vector<Pointer> tried;
-  for (const From from : {From::kHere, From::kDaemon}) {
+  for (const From from : {From::kHere, From::kDaemon, From::kBucket}) {
     for (Pointer& pointer : published.List(from, call.key)) {
+      if (from == From::kBucket && evaluations.contains(pointer.note)) continue;
       const Evaluation& evaluation =
           evaluations.try_emplace(pointer.note, pointer.note, call, context.digests).first->second;
       const Published::Package* found =
-          evaluation.package ? published.Get(*evaluation.package, from == From::kDaemon) : nullptr;
+          evaluation.package ? published.Get(*evaluation.package, from != From::kHere) : nullptr;
       if (found == nullptr) {
         tried.push_back(std::move(pointer));
         continue;
       }
       const auto package = Decode<Package>(found->body);
       Answer answer = Deliver(call, evaluation.manifest, package);
-      if (from == From::kDaemon || found->from == From::kDaemon)
+      if (from != From::kHere || found->from == From::kDaemon)
         published.Keep(*evaluation.package, {call.key, pointer.note});
       ++context.counts[found->from == From::kHere ? "local_hits" : "shared_hits"];
       context.counts["saved_ms"] += package.millis;

@@ -70,8 +70,11 @@ struct LookupReply {
   bool may_publish = false;
   std::vector<Pointer> pointers;
   std::string piece;
+  bool has_bucket = false;
 
-  static auto Fields(auto& m) { return std::tie(m.epoch, m.may_publish, m.pointers, m.piece); }
+  static auto Fields(auto& m) {
+    return std::tie(m.epoch, m.may_publish, m.pointers, m.piece, m.has_bucket);
+  }
 };
 
 struct LookupRequest {
@@ -81,8 +84,9 @@ struct LookupRequest {
   Digest list;
   Digest package;
   bool notes_only = false;
+  bool from_bucket = false;
 
-  static auto Fields(auto& m) { return std::tie(m.list, m.package, m.notes_only); }
+  static auto Fields(auto& m) { return std::tie(m.list, m.package, m.notes_only, m.from_bucket); }
 };
 
 struct PublishRequest {

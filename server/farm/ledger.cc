@@ -67,10 +67,10 @@ void Ledger::Tell(Kind kind) {
   if (followers_.contains(kind)) followers_[kind](entries);
 }
 
-void Ledger::Take(std::vector<Entry> entries) {
+void Ledger::Take(const std::vector<Entry>& entries) {
   if (entries.empty()) return;
   std::set<Kind> kinds;
-  for (Entry& entry : entries) {
+  for (const Entry& entry : entries) {
     kinds.insert(entry.kind);
     entries_[entry.name] = entry;
   }
@@ -118,7 +118,7 @@ void Ledger::Read(bool everything) {
     body ? entries.push_back(Decode<Entry>(*body)) : damaged.push_back(kEntries + unknown[i]);
   }
   // What is lost may be a revocation, so a new replica must not go on without it.
-  if (damaged.empty() || !followers_.empty()) Take(std::move(entries));
+  if (damaged.empty() || !followers_.empty()) Take(entries);
   if (!damaged.empty())
     Fail(Code::kUnavailable, "{} and its copy are damaged; restore or delete it", damaged[0]);
   for (const auto& [name, entry] : entries_) {

@@ -50,7 +50,7 @@ class Ledger {
  private:
   void Read(bool everything);
   void Write(const Entry& entry);
-  void Take(std::vector<Entry> entries);
+  void Take(const std::vector<Entry>& entries);
   void Tell(Kind kind);
   uint64_t LastNumber() const;
   std::string LocalName(std::string_view name) const;

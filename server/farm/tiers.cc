@@ -44,6 +44,13 @@ std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
   return Decode<Label>(BodyOf(head));
 }
 
+std::string MergeLists(const StoreKey& key, const std::string& first, const std::string& second) {
+  auto list = Decode<PointerList>(BodyOf(second));
+  const auto front = Decode<PointerList>(BodyOf(first)).pointers;
+  std::for_each(front.rbegin(), front.rend(), [&](const Pointer& one) { list.Prepend(one); });
+  return SealRecord(key.digest, 0, Encode(list), Packing::kPlain);
+}
+
 }  // namespace
 
 bool PurgeRule::Covers(const StoreKey& key, const Label& label) const {
@@ -120,6 +127,15 @@ Tiers::Records Tiers::Fetch(const std::vector<StoreKey>& keys, const Tick& tick)
   return records;
 }
 
+void Tiers::RefreshList(const StoreKey& key) {
+  try {
+    const auto ours = shared() && bucket_->health().up() ? hot_.Get(key) : std::nullopt;
+    if (const auto theirs = ours ? Read(key) : std::nullopt)
+      Adopt(key, MergeLists(key, theirs->record, *ours), theirs->label);
+  } catch (const Error&) {  // The bucket has logged it.
+  }
+}
+
 void Tiers::FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms, const Tick& tick) {
   if (!shared()) return;
   const std::string folder = Format("{}{}/", Folder(space), static_cast<char>(shelf));
@@ -180,11 +196,7 @@ void Tiers::Write(const StoreKey& key) {
   if (!record) return;
   if (const auto theirs = key.shelf == Shelf::kLists ? Read(key) : std::nullopt) {
     const std::shared_lock lock(rules_mutex_);
-    auto list = Decode<PointerList>(Purged(key, theirs->label) ? "" : BodyOf(theirs->record));
-    const auto ours = Decode<PointerList>(BodyOf(*record)).pointers;
-    std::for_each(ours.rbegin(), ours.rend(),
-                  [&](const Pointer& pointer) { list.Prepend(pointer); });
-    record = SealRecord(key.digest, 0, Encode(list), Packing::kPlain);
+    if (!Purged(key, theirs->label)) record = MergeLists(key, *record, theirs->record);
   }
   bucket_->Put(ObjectName(key), Head(key, label) + *record);
 }

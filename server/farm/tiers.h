@@ -36,6 +36,8 @@ class Tiers {
   std::optional<std::string> Fetch(const StoreKey& key) {
     return std::move(Fetch({&key, &key + 1})[0]);
   }
+  // Lists alone change under their keys. This adds the bucket's pointers to the hot tier's.
+  void RefreshList(const StoreKey& key);
   // Fetches what any replica has put on a shelf since then.
   void FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms, const Tick& tick);
 

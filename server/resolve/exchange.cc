@@ -18,10 +18,13 @@ void Exchange::Lookup(const Caller& caller, const LookupRequest& request, uint64
   constexpr size_t kPieceBytes = 256 << 10;  // So that a slow line is not taken for a dead one.
   Strings spaces = {caller.space.name};
   if (!caller.space.parent.empty()) spaces.push_back(caller.space.parent);
-  LookupReply reply{.epoch = epoch, .may_publish = caller.role >= Role::kPublish};
+  LookupReply reply{
+      .epoch = epoch, .may_publish = caller.role >= Role::kPublish, .has_bucket = store_.shared()};
   for (const std::string& space : spaces) {
-    if (!request.list.empty())
-      Append(reply.pointers, ListIn(store_.Fetch({space, Shelf::kLists, request.list})).pointers);
+    if (request.list.empty()) break;
+    const StoreKey key{space, Shelf::kLists, request.list};
+    if (request.from_bucket) store_.RefreshList(key);
+    Append(reply.pointers, ListIn(store_.Fetch(key)).pointers);
   }
   const Digest package = reply.pointers.empty() ? request.package : reply.pointers[0].package;
   std::optional<std::string> record;

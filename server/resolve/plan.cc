@@ -166,8 +166,9 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
               Versions(candidates), want.reads_ptx_of.ToString());
         });
     // The assembler of the driver's own release makes what its JIT would.
-    std::ranges::stable_partition(
-        candidates, [&](const auto& toolkit) { return toolkit->info().version == want.driver; });
+    std::stable_partition(candidates.begin(), candidates.end(), [&](const auto& toolkit) {
+      return toolkit->info().version == want.driver;
+    });
     return candidates;
   }
   // A toolkit with nvcc takes every source that one without it does, and more.

@@ -119,7 +119,8 @@ Finish Teamwork::RunLeased(Attempt& attempt) {
 
 std::shared_ptr<void> Teamwork::Offer(std::vector<std::shared_ptr<const Miss>> misses) {
   if (misses.empty() || !board_.health().up()) return nullptr;
-  const auto offered = std::make_shared<Offered>(std::move(misses));
+  const auto offered = std::make_shared<Offered>();
+  offered->misses = std::move(misses);
   poster_.Post([this, offered] { Post(*offered); });
   return {nullptr, [this, offered](void* /*nothing*/) {
             offered->wanted = false;

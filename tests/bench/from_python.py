@@ -140,7 +140,7 @@ def shim():
     nvcc = ["nvcc", "-arch=compute_80", "-include", "all.h"]
 
     def unit(number):
-        run(*nvcc, "-c", "k.cu", f"-DSALT={number}", f"-Dconv3x3=k{number}", f"-ok{number}.o")
+        run(*nvcc, "-c", "k.cu", f"-DSALT={number}", f"-Dconv3x3=k{number}", f"-o=k{number}.o")
         return f"k{number}.o"
 
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -14,21 +14,28 @@ class Farm : public World {
   void Batches() {
     const size_t count = std::min(AvailableCores(), 4U);
     const unsigned jobs = AvailableCores() / count;
-    Daemon& alone = Start(jobs, {});
+    // As on hosts of their own. Unpinned, one replica of four jobs would get the best of all cores.
+    const auto own_cores = [&](size_t replica) {
+      return Strings{"taskset", "--cpu-list",
+                     Format("{}-{}", replica * jobs, (replica + 1) * jobs - 1)};
+    };
+    Daemon& alone = Start(jobs, {}, own_cores(0));
+    Daemon& roaming = Start(jobs, {});
     Daemon& wide = Start(jobs * count, {});
-    Daemon& asked = Start(jobs, Shared(minio_.port()));
-    for (size_t more = 1; more < count; ++more) Start(jobs, Shared(minio_.port()));
+    Daemon& asked = Start(jobs, Shared(minio_.port()), own_cores(0));
+    for (size_t more = 1; more < count; ++more) Start(jobs, Shared(minio_.port()), own_cores(more));
     Heading(Format("A cold batch, sent to one of {} replicas of {} jobs (ms)", count, jobs),
-            {"Kernels", "One replica", "All replicas", "Speed-up", "One host with all jobs",
-             "Speed-up"});
+            {"Kernels", "One replica", "All replicas", "Speed-up", "One, unpinned",
+             "One with all jobs"});
     for (const auto& [name, each] :
          {std::pair("unrolled_conv", 6U), {"cub_sort", 12U}, {"saxpy", 50U}}) {
       const auto cold = [&, name = name, files = each * AvailableCores()](const Daemon& daemon) {
         return [=, this, &daemon] { return Fetch(daemon, NewSources(name, files)); };
       };
-      const auto ms = Race(Scale("BENCH_ROUNDS", 3), {cold(alone), cold(asked), cold(wide)});
+      const auto ms =
+          Race(Scale("BENCH_ROUNDS", 3), {cold(alone), cold(asked), cold(roaming), cold(wide)});
       Row({Format("{} {}", each * AvailableCores(), name), Number(ms[0]), Number(ms[1]),
-           Times(ms[0] / ms[1]), Number(ms[2]), Times(ms[0] / ms[2])});
+           Times(ms[0] / ms[1]), Number(ms[2]), Number(ms[3])});
     }
     daemons_.clear();
   }
@@ -96,10 +103,10 @@ class Farm : public World {
     return {"--s3", MinioServer::Url(port), "--redis", redis_.url()};
   }
 
-  Daemon& Start(unsigned jobs, Strings flags) {
+  Daemon& Start(unsigned jobs, Strings flags, const Strings& wrapper = {}) {
     Append(flags, {"--jobs", std::to_string(jobs), "--listen", "127.0.0.1:0"});
     Daemon& daemon = daemons_.emplace_back(Path(Format("daemon-{}", ++made_)), flags,
-                                           MinioServer::Credentials());
+                                           MinioServer::Credentials(), wrapper);
     daemon.Stats();
     return daemon;
   }

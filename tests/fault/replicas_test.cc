@@ -131,6 +131,18 @@ TEST_F(Replicas, AnEmptyDiskServesAllAndTheHotTierNeedsNeitherService) {
   EXPECT_EQ(fresh.Count("compiles"), compiles);
 }
 
+TEST_F(Replicas, ALaunchersResultWithNewHeadersIsFoundBehindAnOlderList) {
+  StartThree();
+  const Strings files = Sources(0, 1);
+  for (const char* header : {"one.h", "two.h"}) {
+    Write(header, "#define ZERO 0\n");
+    Write("zero.h", Format("#include \"{}\"\n", header));
+    ASSERT_EQ(Launch("-cubin k0.cu", At(all[0])).how(), "miss");
+    ASSERT_TRUE(Healthy());
+    EXPECT_EQ(Launch("-cubin k0.cu", At(all[1])).how(), "shared hit") << header;
+  }
+}
+
 TEST_F(Replicas, ACompileErrorComesBackFromAnotherReplica) {
   StartThree(SlowToolkit());
   Strings files = Sources(0, 1);

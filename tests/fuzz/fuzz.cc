@@ -1,5 +1,6 @@
 // One libFuzzer target for every parser that archd wrote; the first byte chooses the parser.
 // An Error is a fine answer. A crash, another exception or a sanitizer's report is not.
+#include "client/doctor/assembly.h"
 #include "client/doctor/containers.h"
 #include "client/doctor/gpus.h"
 #include "client/doctor/wording.h"
@@ -31,7 +32,7 @@ void Options(std::string_view text) {
   MakeRecipe(ParseOptions(arguments).canonical, Compiler::kAuto);
 }
 
-void Request(std::string_view bytes) {
+void Call(std::string_view bytes) {
   const auto request = Decode<ResolveRequest>(bytes);
   for (const FileSet& set : request.file_sets) Validate(set);
   for (const Action& action : request.actions) {
@@ -42,6 +43,7 @@ void Request(std::string_view bytes) {
 }
 
 void Reply(std::string_view bytes) {
+  if (bytes.starts_with("archdbnd")) Bundle("x", bytes).Source("x");
   Record::Open(bytes);
   OnlyEntry(Decode<Result>(bytes).image);
 }
@@ -49,8 +51,10 @@ void Reply(std::string_view bytes) {
 void Binary(std::string_view bytes) {
   if (IsArchive(bytes)) ReadArchive(bytes);
   Examination examination({{"", 61}, {"", 90, {12, 2}}}, true);
-  if (const auto code = ReadDeviceCode(bytes, [](std::string_view /*passed*/) {}))
+  if (const auto code = ReadDeviceCode(bytes, [](std::string_view /*passed*/) {})) {
+    for (const Fatbin& fatbin : code->fatbins) AssemblyFor(fatbin, code->units, {"", 90});
     examination.Add("x", "x", *code);
+  }
   for (const FileReport& file : examination.files()) Remedy(file, examination, 1);
   ReadCubin(ElfFile(bytes));
 }
@@ -101,8 +105,8 @@ void NvccText(std::string_view text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace archd::impl;
-  constexpr std::array kParsers = {Source, Options, Request, Reply,    Binary,
-                                   Ptx,    Names,   Words,   NvccCall, NvccText};
+  constexpr std::array kParsers = {Source, Options, Call,  Reply,    Binary,
+                                   Ptx,    Names,   Words, NvccCall, NvccText};
   try {
     if (size > 0)
       kParsers[data[0] % kParsers.size()]({reinterpret_cast<const char*>(data) + 1, size - 1});

@@ -5,12 +5,13 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from world import BUILD, KERNELS, ROOT, daemon, run
+from world import BUILD, DEPS, KERNELS, ROOT, daemon, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -35,6 +36,8 @@ def here(text):
     for theirs, ours in {
         "0.0.0.0:7433": "127.0.0.1:0",
         "--http 7434": "--http 0",
+        "--s3 s3://kernels": f"--s3 {os.getenv('BUCKET')}",
+        "redis://queue": "redis://127.0.0.1:1",
         "/var/lib/archd": f"{Path.cwd()}/store",
         "/usr/local/cuda": os.environ["TEST_CUDA"],
         "/opt/cuda-12.9": os.environ["TEST_DEPS"] + "/cuda-12.9",
@@ -49,6 +52,7 @@ class Page(contextlib.ExitStack):
     def __init__(self, monkeypatch):
         super().__init__()
         self.monkeypatch = monkeypatch
+        self.daemons = self.enter_context(contextlib.ExitStack())
         shutil.copy(KERNELS / "saxpy.cu", ".")
         shutil.copy(KERNELS / "unrolled_conv.cu", "conv.cu")
         shutil.copy(ROOT / "client/examples/kernels/scale.cu", ".")
@@ -58,16 +62,32 @@ class Page(contextlib.ExitStack):
         Path("tests.py").write_text("import archd\narchd.load('saxpy.cu')\n")
 
     def sh(self, code):
+        if "--s3" in code:
+            self.start_bucket()
         for line in here(code).replace("\\\n", " ").splitlines():
             if line.startswith("archd "):
                 self.start_daemon(shlex.split(line, comments=True))
             elif not line.startswith(PACKAGING):
                 run("bash", "-ec", line)
 
+    def start_bucket(self):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        for names in ("AWS_ACCESS_KEY_ID MINIO_ROOT_USER", "AWS_SECRET_ACCESS_KEY MINIO_ROOT_PASSWORD"):
+            for name in names.split():
+                self.monkeypatch.setenv(name, "examples")
+        self.monkeypatch.setenv("BUCKET", f"http://{address}/kernels")
+        Path("data/kernels").mkdir(parents=True)
+        command = [DEPS / "minio/bin/minio", "server", "--quiet", "--address", address, "data"]
+        quiet = {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off", "HOME": str(Path.cwd())}
+        self.callback(self.enter_context(subprocess.Popen(command, env=os.environ | quiet)).kill)
+        run("curl", "-sf", "--retry", "30", "--retry-all-errors", "--retry-delay", "1",
+            f"http://{address}/minio/health/cluster")  # fmt: skip
+
     def start_daemon(self, command):
-        self.close()
+        self.daemons.close()
         self.monkeypatch.delenv("ARCHD_SERVER", raising=False)
-        self.enter_context(daemon(command, Path.cwd()))
+        self.daemons.enter_context(daemon(command, Path.cwd()))
 
     def toml(self, code):
         Path("archd.toml").write_text(here(code))

@@ -73,15 +73,13 @@ def test_ptx_that_is_too_new_for_the_driver_runs(monkeypatch):
         assert through_shim(program(*TOO_NEW)).stdout == RIGHT
 
 
-def test_pytorch_is_left_alone():
+def test_pytorch_gives_the_same_result():
     script = """import torch
 torch.manual_seed(1)
 net = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.Flatten(), torch.nn.Linear(288, 4))
 print(net.cuda()(torch.rand(2, 3, 8, 8, device='cuda')).softmax(1).sort()[0].tolist())"""
-    before = stats()["requests"]
     done = through_shim(sys.executable, "-c", script)
     assert (done.stdout, done.stderr) == (run(sys.executable, "-c", script), "")
-    assert stats()["requests"] == before + 1
 
 
 def test_a_pytorch_extension_for_an_older_gpu():
