@@ -4,11 +4,12 @@ file(REAL_PATH "${ARCHD_NVFATBIN}" nvfatbin)
 configure_file("${nvfatbin}" "${private_libraries}/libnvfatbin.so" COPYONLY)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.cc)
-list(FILTER worker_sources EXCLUDE REGEX "/main\\.cc$")
+list(FILTER worker_sources EXCLUDE REGEX "/(main|heap)\\.cc$")
 add_library(archd_worker STATIC ${worker_sources})
 target_link_libraries(archd_worker PUBLIC archd_common archd_dep_seccomp PRIVATE archd_dep_cuda_headers)
 
-add_executable(archd-worker worker/main.cc)
+add_executable(archd-worker worker/main.cc worker/heap.cc)
+target_link_options(archd-worker PRIVATE -Wl,--export-dynamic-symbol=mmap)
 target_link_libraries(archd-worker PRIVATE
   -Wl,--no-as-needed archd-trace -Wl,--as-needed archd_worker)
 set_target_properties(archd-worker PROPERTIES

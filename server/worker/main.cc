@@ -1,5 +1,6 @@
 // archd-worker: the fork server of one toolkit. See job.h for its protocol, on descriptor 3.
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #include "common/base/socket.h"
 #include "server/worker/execute.h"
+#include "server/worker/heap.h"
 #include "server/worker/prefault.h"
 
 namespace archd::impl {
@@ -17,9 +19,20 @@ constexpr Millis kCensusInterval(250);
 constexpr Millis kSpareLife = Seconds(60);
 constexpr uint64_t kMostProcesses = 32;
 
+// Memory that the fork server shares with one child, which leaves a number there.
+using Note = std::shared_ptr<size_t>;
+
+Note NewNote() {
+  void* page =
+      mmap(nullptr, sizeof(size_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return std::make_shared<size_t>();
+  return {static_cast<size_t*>(page), [](size_t* note) { munmap(note, sizeof *note); }};
+}
+
 struct Child {
   Fd status;  // Invalid once the daemon has lost interest.
   std::string broken_limit;
+  Note heap_used;
 };
 
 struct Usage {
@@ -45,8 +58,10 @@ std::map<pid_t, Usage> TakeCensus() {
 }
 
 // What a spare child does until it is handed a job's socket. Invalid if none comes.
-Fd AwaitJob(const Fd& fork_server) {
-  Prefault([&] { return IsReadable(fork_server); });
+Fd AwaitJob(const Fd& fork_server, size_t heap_bytes) {
+  const auto wanted = [&] { return IsReadable(fork_server); };
+  Prefault(wanted);
+  PrefaultHeap(heap_bytes, wanted);
   return ReceiveLastDescriptor(fork_server, Clock::now() + kSpareLife);
 }
 
@@ -94,7 +109,8 @@ class ForkServer {
       if (spare_ != 0) kill(spare_, SIGKILL);
       spare_ = Fork(data, false);
     }
-    if (spare_ != 0) children_[std::exchange(spare_, 0)].status = std::move(status);
+    if (spare_ != 0)
+      children_[std::exchange(spare_, 0)] = {std::move(status), "", std::move(spare_note_)};
     return true;
   }
 
@@ -108,17 +124,25 @@ class ForkServer {
 
   // 0 if it fails.
   pid_t Fork(const Fd& socket, bool spare) {
+    spare_note_ = NewNote();
     const pid_t pid = fork();
     if (pid > 0) setpgid(pid, pid);
     if (pid != 0) return std::max(pid, 0);
     setpgid(0, 0);
     // Only its own socket stays: the others lead to other users' jobs.
+    for (auto& [other, child] : children_) child.heap_used = nullptr;
     close_range(3, socket.get() - 1, 0);
     close_range(socket.get() + 1, ~0U, 0);
     try {
-      const Fd data = spare ? AwaitJob(socket) : Fd(socket.get());
-      if (const auto job = data ? ReceiveFrame(data) : std::nullopt)
-        SendFrame(data, Encode(Execute(workshop_, Decode<Job>(*job))));
+      UseHugeHeap();
+      const Fd data = spare ? AwaitJob(socket, heap_bytes_) : Fd(socket.get());
+      const auto frame = data ? ReceiveFrame(data) : std::nullopt;
+      if (!frame) _exit(0);
+      const auto job = Decode<Job>(*frame);
+      if (job.precompiled.empty()) DropHeap();
+      const Report report = Execute(workshop_, job);
+      *spare_note_ = HeapBytesUsed();
+      SendFrame(data, Encode(report));
     } catch (const std::exception&) {
       _exit(1);
     }
@@ -135,6 +159,7 @@ class ForkServer {
       const auto status = static_cast<uint32_t>(Wait(info.si_pid));
       if (info.si_pid == spare_) spare_ = 0;
       if (auto node = children_.extract(info.si_pid)) {
+        heap_bytes_ = *node.mapped().heap_used / 4 * 5;
         SendFrame(node.mapped().status, Encode(JobExit{status, node.mapped().broken_limit}));
       }
     }
@@ -160,7 +185,9 @@ class ForkServer {
   const Workshop& workshop_;
   Fd signals_;
   std::map<pid_t, Child> children_;
+  size_t heap_bytes_ = 0;  // What the next job will probably need.
   pid_t spare_ = 0;
+  Note spare_note_;
   Fd spare_socket_;  // Closing it ends a spare that has no job.
 };
 

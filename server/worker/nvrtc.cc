@@ -1,12 +1,11 @@
 #include <nvrtc.h>
 #include <unistd.h>
 
+#include "server/worker/heap.h"
 #include "server/worker/tools.h"
 
 namespace archd::impl {
 namespace {
-
-constexpr size_t kHeapBytes = 1 << 30;  // CuTe overflows the default of 256 MiB.
 
 // One program. Workers exit after a job, so nothing needs to be destroyed.
 class Program {

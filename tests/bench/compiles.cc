@@ -14,6 +14,9 @@ std::string Memory(pid_t process) {
   return FormatSize(*bytes);
 }
 
+// In its last use of SALT, which changes the instructions.
+std::string Edited(std::string text) { return text.insert(text.rfind("SALT"), "2 + "); }
+
 }  // namespace
 
 void BenchCompiles() {
@@ -36,7 +39,7 @@ void BenchCompiles() {
     const std::string file = world.Write("k.cu", text);
     const auto time = [&](Strings command, const Strings& options) {
       daemon.Settle();
-      std::this_thread::sleep_for(Millis(100));  // Nothing of the last sample runs into this one.
+      std::this_thread::sleep_for(Seconds(1));  // Nothing of the last sample runs into this one.
       Append(command, options);
       if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
       return MillisOf([&] { MustRun(command); });
@@ -50,7 +53,7 @@ void BenchCompiles() {
       samples[1].push_back(time({peer, "nvrtc", CudaPath(), file, "k.cubin"}, options));
       samples[2].push_back(time({peer, "fetch", file}, options));
       samples[4].push_back(time({peer, "fetch", file}, {"-DSALT=2", options[1]}));
-      world.Write("k.cu", ReplaceAll(text, "SALT;", "SALT + 1;") + "// Edited.\n");
+      world.Write("k.cu", Edited(text));
       samples[3].push_back(time({peer, "fetch", file}, options));
     }
     Strings row = {names[k]};
