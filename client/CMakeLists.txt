@@ -18,7 +18,7 @@ file(GLOB doctor_sources CONFIGURE_DEPENDS doctor/*.cc)
 add_library(archd_doctor STATIC ${doctor_sources})
 target_link_libraries(archd_doctor PUBLIC archd_client archd_dep_archives)
 
-add_library(archd-swap MODULE shim/swap.cc shim/program_image.cc)
+add_library(archd-swap MODULE shim/swap.cc shim/fetch.cc shim/program_image.cc)
 target_link_libraries(archd-swap PRIVATE archd_doctor)
 target_link_options(archd-swap PRIVATE
   "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map" -Wl,-z,nodelete)

@@ -60,7 +60,7 @@ file(GLOB bench CONFIGURE_DEPENDS bench/*.cc)
 list(FILTER bench EXCLUDE REGEX peer)
 add_executable(archd-bench ${bench})
 target_link_libraries(archd-bench PRIVATE archd_world)
-add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-restrict archd-shim)
+add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-restrict archd-shim archd-runtime)
 
 # Every build compiles the fuzz target; only one with libFuzzer can link it.
 add_library(archd_fuzz OBJECT fuzz/fuzz.cc)

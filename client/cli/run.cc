@@ -63,7 +63,7 @@ class BinaryWarmer {
   void Keep(FatbinEntry& entry) {
     const std::string& copy = kept_.emplace_back(AsImage(entry));
     kept_bytes_ += copy.size();
-    entry = ReadDeviceCode(copy, [](std::string_view /*passed*/) {}).value().fatbins.at(0).at(0);
+    entry = ReadDeviceCode(copy).value().fatbins.at(0).at(0);
   }
 
   void Flush() {

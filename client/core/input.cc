@@ -99,7 +99,10 @@ Input::Input(const Request& request, const EmbeddedSource& source)
 
 // The entry is hashed and sent as it is stored, so that a hit unpacks nothing.
 Input::Input(const Request& request, const FatbinEntry& ptx)
-    : action_{.kind = Action::Kind::kAssemble, .name = "embedded.ptx", .want = request.want},
+    : action_{.kind = Action::Kind::kAssemble,
+              .name = "embedded.ptx",
+              .want = request.want,
+              .hit_only = request.hit_only},
       shown_("PTX for " + ptx.target.ToString()),
       text_(AsImage(ptx)),
       headers_(std::make_shared<const Headers>(Headers{{}, FileSetDigest({})})) {

@@ -22,7 +22,8 @@ struct Request {
   Want want;
   std::shared_ptr<const Bundle> embedded;  // Holds `file` and `link`, in place of the disk.
   std::vector<FatbinEntry>
-      ptx;  // In place of any source; several are linked. Views, which must last.
+      ptx;                // In place of any source; several are linked. Views, which must last.
+  bool hit_only = false;  // With `ptx`: the daemon compiles nothing.
 
   std::string Name() const { return !text ? file : name.empty() ? "source.cu" : name; }
 };

@@ -39,7 +39,7 @@ std::vector<Fatbin> ReadFatbins(std::string_view bytes, const Passed& passed) {
     bytes.remove_prefix(std::min(bytes.find_first_not_of('\0'), bytes.size()));
     if (bytes.empty()) return fatbins;
     if (Fatbin fatbin = ConsumeFatbin(bytes); !fatbin.empty()) fatbins.push_back(std::move(fatbin));
-    if (bytes.data() > start + kStretchBytes)
+    if (passed && bytes.data() > start + kStretchBytes)
       passed({std::exchange(start, bytes.data()), bytes.data()});
   }
 }

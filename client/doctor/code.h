@@ -25,8 +25,8 @@ bool MayHoldCode(std::string_view start);
 
 // Empty for a foreign format. Throws kInvalid for a damaged file. `passed` is told each large
 // stretch of `bytes` that has been read, so that its pages can be given back.
-std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes,
-                                         const std::function<void(std::string_view)>& passed);
+std::optional<DeviceCode> ReadDeviceCode(
+    std::string_view bytes, const std::function<void(std::string_view)>& passed = nullptr);
 
 inline uint64_t UnpackedSize(const FatbinEntry& entry) {
   return entry.codec == FatbinEntry::Codec::kNone ? entry.payload.size() : entry.unpacked_size;

@@ -2,8 +2,9 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
+#include <link.h>
 
-#include "common/base/files.h"
 #include "common/image/bytes.h"
 
 namespace archd::shim {
@@ -28,8 +29,8 @@ std::optional<ProgramImage> ProgramImage::Read(const Load& load) {
   const auto* start = static_cast<const char*>(load.image);
   if (load.path != nullptr && FileStamp::Of(load.path)) {
     image.path_ = load.path;
-    image.file_ = std::make_shared<const std::string>(ReadFile(load.path));
-    image.bytes_ = *image.file_;
+    image.file_ = MapFile(Fd(open(load.path, O_RDONLY | O_CLOEXEC)), load.path);
+    image.bytes_ = image.file_.bytes;
   } else if (start == nullptr) {
     return std::nullopt;
   } else if (strncmp(start, "\xb1\x43\x62\x46", 4) == 0) {
@@ -40,7 +41,7 @@ std::optional<ProgramImage> ProgramImage::Read(const Load& load) {
   } else {
     image.bytes_ = Measure(start);
   }
-  std::optional<DeviceCode> code = ReadDeviceCode(image.bytes_, [](std::string_view /*passed*/) {});
+  std::optional<DeviceCode> code = ReadDeviceCode(image.bytes_);
   if (!code || code->fatbins.size() != 1) return std::nullopt;
   image.code_ = std::move(*code);
   if (!image.wrapper_ || image.wrapper_->version != 2) return image;
@@ -52,12 +53,17 @@ std::optional<ProgramImage> ProgramImage::Read(const Load& load) {
   return image;
 }
 
-std::string ProgramImage::Name() const {
-  if (path_ != nullptr) return path_;
+std::string ProgramImage::Library() const {
   Dl_info place{};
-  return dladdr(bytes_.data(), &place) != 0
-             ? place.dli_fname
-             : Format("an image that {} loads", program_invocation_short_name);
+  link_map* library = nullptr;
+  if (dladdr1(bytes_.data(), &place, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP) == 0)
+    return {};
+  return library->l_name[0] != '\0' ? library->l_name : RealPath("/proc/self/exe");
+}
+
+std::string ProgramImage::Name() const {
+  const std::string file = path_ != nullptr ? path_ : Library();
+  return file.empty() ? Format("an image that {} loads", program_invocation_short_name) : file;
 }
 
 }  // namespace archd::shim

@@ -1,10 +1,9 @@
 // An image as a program hands it to the driver: with no length, and in any of four forms.
 #pragma once
 
-#include <memory>
-
 #include "client/doctor/code.h"
 #include "client/shim/swap.h"
+#include "common/base/files.h"
 
 namespace archd::shim {
 
@@ -25,12 +24,14 @@ class ProgramImage {
   const impl::DeviceCode& code() const { return code_; }
   std::string_view bytes() const { return bytes_; }
   const std::optional<Wrapper>& wrapper() const { return wrapper_; }
-  // The file that it lies in.
+  // The program or library that it is part of, if any.
+  std::string Library() const;
+  // For messages.
   std::string Name() const;
 
  private:
   const char* path_ = nullptr;
-  std::shared_ptr<const std::string> file_;
+  impl::Mapping file_;
   std::optional<Wrapper> wrapper_;
   std::string_view bytes_;
   impl::DeviceCode code_;

@@ -6,12 +6,11 @@
 #include <mutex>
 #include <set>
 
-#include "client/core/resolution.h"
 #include "client/doctor/assembly.h"
 #include "client/doctor/machine.h"
 #include "client/doctor/report.h"
 #include "client/driver/driver.h"
-#include "client/shim/program_image.h"
+#include "client/shim/fetch.h"
 #include "common/base/log.h"
 
 namespace archd::shim {
@@ -19,12 +18,9 @@ namespace {
 
 using namespace archd::impl;  // NOLINT(google-build-using-namespace)
 
-constexpr Seconds kPause(20);  // After the daemon was found away.
-
 // Never destroyed: a program may load images while it exits.
 struct Process {
   const std::vector<Host> hosts = VisibleHosts();
-  std::atomic<Deadline> away_until;
   std::mutex mutex;
   std::set<std::string> explained;
   std::map<std::string, Wrapper> kept;
@@ -43,26 +39,6 @@ std::vector<Host> HostsOf(const Load& load) {
     if (std::ranges::count(kinds, host.sm, &Host::sm) == 0) kinds.push_back(host);
   }
   return kinds;
-}
-
-// On the caller's thread: it may hold the dynamic loader's lock, which another would wait for.
-std::string Fetch(Request request, bool driver_can_do_it) {
-  Config config = Config::Load();
-  Process& process = ThisProcess();
-  if (driver_can_do_it) config.patience = {};
-  request.want.toolkit = config.toolkit;
-  const std::vector<Request> requests = {std::move(request)};
-  Resolution::Answer answer;
-  Resolution resolution(config, requests, [&](size_t /*request*/, Resolution::Answer given) {
-    answer = std::move(given);
-  });
-  if (!resolution.ResolveLocally(Clock::now() < process.away_until.load()))
-    resolution.ResolveRemotely(Clock::now() + config.timeout);
-  if (const Error* error = std::get_if<Error>(&answer)) {
-    if (error->code() == Code::kUnavailable) process.away_until = Clock::now() + kPause;
-    throw Error(error->code(), error->what());
-  }
-  return std::get<0>(answer)->result.image;
 }
 
 // Once for each file and cause, since a library has hundreds of fatbins.
@@ -92,7 +68,7 @@ std::string Help(const Load& load, const ProgramImage& image, const Host& host) 
   std::string trouble;
   try {
     const auto request = load.tuned ? std::nullopt : AssemblyFor(fatbin, image.code().units, host);
-    if (request) return Fetch(*request, verdict.runs == Runs::kAfterJit);
+    if (request) return FetchCubin(*request, image, host, verdict.runs == Runs::kAfterJit);
   } catch (const Error& error) {
     trouble = error.what();
     Log(Level::kWarn, "image left alone", {{"file", image.Name()}, {"reason", trouble}});

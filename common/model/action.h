@@ -73,10 +73,11 @@ struct Action {
   Compiler compiler = Compiler::kAuto;
   Want want;
   bool skip_hint = false;
+  bool hit_only = false;
 
   static auto Fields(auto& m) {
     return std::tie(m.kind, m.name, m.main, m.file_set, m.options, m.expressions, m.compiler,
-                    m.want, m.skip_hint);
+                    m.want, m.skip_hint, m.hit_only);
   }
 };
 

@@ -109,7 +109,9 @@ class Resolver::Batch {
       std::vector<StoreKey> keys;
       std::vector<uint32_t> owners;
       for (; next != misses_.end() && keys.size() < kFetchesAtOnce; ++next) {
-        if (shelf == Shelf::kHints && actions_[next->index].skip_hint) continue;
+        const Action& action = actions_[next->index];
+        if (shelf == Shelf::kHints && (action.skip_hint || action.kind != Action::Kind::kCompile))
+          continue;
         Append(keys, KeysOf(*next, shelf));
         owners.resize(keys.size(), next->index);
       }
@@ -125,6 +127,7 @@ class Resolver::Batch {
   }
 
   void Prepare(Miss& miss) {
+    if (actions_[miss.index].hit_only) Fail(Code::kNotFound, "this variant is not in the cache");
     if (caller_.role < Role::kBuild) parts_.metrics.CountMisses(1);
     caller_.Require(Role::kBuild, "this variant is not in the cache; compiling it");
     const Action& action = miss.task.action = actions_[miss.index];

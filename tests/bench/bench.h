@@ -1,6 +1,7 @@
 // archd-bench: each figure beside its peer, measured in turns within one run.
 #pragma once
 
+#include "common/model/action.h"
 #include "tests/support/world.h"
 
 namespace archd::impl::test {
@@ -20,14 +21,17 @@ void Row(const Strings& cells);
 std::string Number(double value);
 inline std::string Times(double ratio) { return Number(ratio) + "x"; }
 
+// With copies of one real result, since compiling so many would take hours.
+void FillStore(const std::string& folder, Result result, uint64_t count);
+
 void BenchCompiles();
 void BenchParallel();
 void BenchStartUp();
 void BenchServing();
-void BenchCommands();
 void BenchDoctor();
 void BenchLauncher();
 void BenchRunner();
+void BenchScale();
 void BenchReplicas();
 // The peer of BenchServing: returns the file's bytes to every call.
 void ServeBare(const std::string& socket, const std::string& reply_path);

@@ -52,7 +52,7 @@ int main(int argc, char** argv) {
   using namespace archd::impl::test;
   const std::map<std::string, void (*)()> sections = {
       {"compiles", BenchCompiles}, {"parallel", BenchParallel}, {"start-up", BenchStartUp},
-      {"serving", BenchServing},   {"commands", BenchCommands}, {"doctor", BenchDoctor},
+      {"serving", BenchServing},   {"scale", BenchScale},       {"doctor", BenchDoctor},
       {"launcher", BenchLauncher}, {"runner", BenchRunner},     {"replicas", BenchReplicas}};
   try {
     const Strings words(argv + 1, argv + argc);

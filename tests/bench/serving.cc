@@ -42,19 +42,6 @@ Action Numbered(uint64_t number) {
   return Wire::Compile("", {Format("--define-macro=SALT={}", number)}).actions[0];
 }
 
-// Copies of one real result, since compiling 100,000 would take hours.
-void Fill(const std::string& folder, Result result, uint64_t count) {
-  const Digest toolkit = ToolkitIdentity(FindToolkitFiles({CudaPath()}), "").digest();
-  Store store(folder, UINT64_MAX, [](const std::string& /*space*/) { return 0; });
-  for (uint64_t number = 0; number < count; ++number) {
-    result.source = SourceDigest(Numbered(number), FileSetDigest({}));
-    const Digest key =
-        VariantKey(kDefaultNamespace, result.source, {Target{90}, Target{90}}, toolkit);
-    store.Put({std::string(kDefaultNamespace), Shelf::kVariants, key},
-              SealRecord(key, 0, Encode(result), Packing::kZstd), {"k.cu"});
-  }
-}
-
 class Asker {
  public:
   Asker(const std::string& address, uint64_t stored) : wire_({address}), stored_(stored) {}
@@ -82,6 +69,18 @@ class Asker {
 
 }  // namespace
 
+void FillStore(const std::string& folder, Result result, uint64_t count) {
+  const Digest toolkit = ToolkitIdentity(FindToolkitFiles({CudaPath()}), "").digest();
+  Store store(folder, UINT64_MAX, [](const std::string& /*space*/) { return 0; });
+  for (uint64_t number = 0; number < count; ++number) {
+    result.source = SourceDigest(Numbered(number), FileSetDigest({}));
+    const Digest key =
+        VariantKey(kDefaultNamespace, result.source, {Target{90}, Target{90}}, toolkit);
+    store.Put({std::string(kDefaultNamespace), Shelf::kVariants, key},
+              SealRecord(key, 0, Encode(result), Packing::kZstd), {"k.cu"});
+  }
+}
+
 void ServeBare(const std::string& socket, const std::string& reply_path) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As archd does.
   BareService service(ReadFile(reply_path));
@@ -108,7 +107,7 @@ void BenchServing() {
            "p99, all cores compiling", "vs idle"});
   for (const uint64_t stored : {100, 100'000}) {
     daemon.Stop();
-    Fill(daemon.store() + "/cache", Decode<Result>(BodyOf(real.record)), stored);
+    FillStore(daemon.store() + "/cache", Decode<Result>(BodyOf(real.record)), stored);
     daemon.Start();
     daemon.Settle();
     Asker ours(daemon.address(), stored);

@@ -170,6 +170,21 @@ TEST_F(Shim, WarmingSparesTheFleetEveryCompile) {
   EXPECT_THAT(Ctl({"run", "--", "./none"}), FailsWith(2, HasSubstr("cannot run ./none")));
 }
 
+TEST_F(Shim, ANewNodeFetchesAWarmFileAtOnceAndHasNothingElseAssembled) {
+  Strings sources;
+  for (int i = 0; i < 6; ++i)
+    sources.push_back(
+        Write(Format("u{}.cu", i), Format("extern \"C\" __global__ void ahead{}() {{}}", i)));
+  Nvcc(Format("{}-arch=compute_80 --threads=2 {}", ReplaceAll(kLibrary, "k.cu", ""),
+              Join(sources, " ")));
+  ASSERT_EQ(Run({"runtime", "./k.so", "ahead4"}).out, "cubin 90\n0\n");
+  NewNode();
+  const uint64_t requests = Counted("requests");
+  EXPECT_EQ(Run({"runtime", "./k.so", "ahead4"}).out, "cubin 90\n0\n");
+  EXPECT_EQ(Counted("requests"), requests + 4);  // Two by themselves, the rest, and this count.
+  EXPECT_EQ(Counted("compiles"), 5);
+}
+
 TEST_F(Shim, DlsymFindsWhatItWouldFindAnyway) {
   Write("ask.c",
         "#include <dlfcn.h>\nvoid* ask(void* handle, const char* name) { return dlsym(handle, "

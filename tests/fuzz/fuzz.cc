@@ -51,7 +51,7 @@ void Reply(std::string_view bytes) {
 void Binary(std::string_view bytes) {
   if (IsArchive(bytes)) ReadArchive(bytes);
   Examination examination({{"", 61}, {"", 90, {12, 2}}}, true);
-  if (const auto code = ReadDeviceCode(bytes, [](std::string_view /*passed*/) {})) {
+  if (const auto code = ReadDeviceCode(bytes)) {
     for (const Fatbin& fatbin : code->fatbins) AssemblyFor(fatbin, code->units, {"", 90});
     examination.Add("x", "x", *code);
   }
