@@ -28,7 +28,8 @@ add_library(archd-shim MODULE shim/preload.cc)
 target_include_directories(archd-shim PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(archd-shim PRIVATE archd_dep_cuda_headers)
 target_compile_options(archd-shim PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(archd-shim PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions -static-libstdc++ -static-libgcc)
+target_link_options(archd-shim PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc
+  -Wl,-Bsymbolic-functions,--exclude-libs,ALL)
 add_dependencies(archd-shim archd-swap)
 
 file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cc)

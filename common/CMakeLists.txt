@@ -8,6 +8,6 @@ add_library(archd-trace SHARED trace/tracer.cc)
 target_include_directories(archd-trace PRIVATE "${PROJECT_SOURCE_DIR}")
 # It is loaded into compilers, which have no sanitizer's runtime.
 target_compile_options(archd-trace PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(archd-trace PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc)
+target_link_options(archd-trace PRIVATE -fno-sanitize=all -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
 set_target_properties(archd-trace PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/archd")
 install(TARGETS archd-trace DESTINATION lib/archd)

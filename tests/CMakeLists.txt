@@ -5,7 +5,9 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_library(archd_fake_driver SHARED fake_driver/driver.cc fake_driver/images.cc)
 target_include_directories(archd_fake_driver PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(archd_fake_driver PUBLIC archd_dep_cuda_headers)
-target_link_options(archd_fake_driver PRIVATE -Wl,-Bsymbolic-functions)
+# The toolkit's programs load it too, and have no sanitizer's runtime.
+target_compile_options(archd_fake_driver PRIVATE -fno-sanitize=all)
+target_link_options(archd_fake_driver PRIVATE -fno-sanitize=all -Wl,-Bsymbolic-functions)
 set_target_properties(archd_fake_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-driver")
 

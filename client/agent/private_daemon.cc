@@ -28,7 +28,7 @@ void EnsurePrivateDaemon() {
   const std::string log_path = SocketPrefix() + "daemon.log";
   const Fd log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600));
   const pid_t daemon = Spawn({.arguments = {program, "--idle-exit", "10m", "--max-size", "5G",
-                                            "--drain", "5s", "--job-nice", "0"},
+                                            "--drain", "5s", "--job-nice", "0", "--redis", ""},
                               .descriptors = {{2, log.get()}},
                               .new_session = true});
   for (int status = 0; !ConnectSocket(socket); std::this_thread::sleep_for(Millis(2))) {

@@ -170,8 +170,9 @@ def shim():
     run("nvcc", "-arch=sm_90", KERNELS / "../../gpu/programs/thrust.cu", "-o", "native")
     torch = "import torch; x = torch.ones(64, 64, device='cuda'); print((x @ x).softmax(0).sum())"
     before = stats()["requests"]
-    for name, command in (("Thrust", ["./native"]), ("PyTorch", [sys.executable, "-c", torch])):
-        ours, theirs = race(whole(*through, *command), whole(*command), rounds=2 * ROUNDS + 1)
+    programs = {"Thrust": (["./native"], 12), "PyTorch": ([sys.executable, "-c", torch], 3)}
+    for name, (command, repeats) in programs.items():
+        ours, theirs = race(whole(*through, *command), whole(*command), rounds=repeats * ROUNDS)
         row(f"a native {name} program", ours, "without the shim", theirs)
     assert stats()["requests"] == before + 1
 

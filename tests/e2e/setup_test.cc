@@ -57,6 +57,10 @@ TEST_F(Private, ArchdWithNoArgumentsIsFoundAndEndsWhenIdle) {
   EXPECT_EQ(daemon.Wait().status, 0);
 }
 
+TEST_F(Private, AReplicasVariableIsNotForIt) {
+  EXPECT_EQ(Ctl({"stats"}, {"ARCHD_REDIS=redis://127.0.0.1:1"}).status, 0);
+}
+
 TEST_F(Private, WithNoToolkitTheErrorSaysSo) {
   Write("k.cu", ValueKernel("1"));
   Write("empty/README", "");
@@ -98,6 +102,13 @@ TEST_F(Guest, H2TheLibraryBringsNothingIntoTheProcess) {
   const std::string symbols = Execute({"nm", "-D", "--defined-only", "-j", library}).out;
   for (const std::string_view symbol : Split(symbols, "\n"))
     EXPECT_TRUE(Lower(symbol).starts_with("archd_")) << symbol;
+}
+
+TEST_F(Guest, WhatIsPreloadedReplacesNothingOfTheCxxRuntime) {
+  for (const char* library : {"lib/libarchd-shim.so", "lib/archd/libarchd-trace.so"}) {
+    EXPECT_THAT(Execute({"nm", "-D", "--defined-only", Program(library)}).out,
+                AllOf(HasSubstr(" T "), Not(HasSubstr("_Z")), Not(HasSubstr("__cxa"))));
+  }
 }
 
 TEST_F(Guest, R5ALocalCacheThatCannotBeUsedCostsOnlyHits) {
