@@ -143,8 +143,10 @@ bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
         call.Cancel();
     }
     const grpc::Status status = call.Finish();
-    end = EndOf(status, relayed.endpoint);
-    if (end.code != Code::kUnavailable && status.error_code() != grpc::UNAVAILABLE) break;
+    const RelayEvent own = EndOf(status, relayed.endpoint);
+    // A wrong certificate at one of a name's addresses says more than silence at another.
+    if (answered || end.code != Code::kDenied || own.code != Code::kUnavailable) end = own;
+    if (own.code != Code::kUnavailable && status.error_code() != grpc::UNAVAILABLE) break;
     if (status.error_code() != grpc::CANCELLED || call.fell_silent()) replicas.Demote(order[0]);
     // After a partial answer, only the client knows what is left to ask.
     if (answered || call.left()) break;

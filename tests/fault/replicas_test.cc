@@ -317,6 +317,15 @@ TEST_F(Replicas, OneNameMayHaveSeveralAddresses) {
   asked.Resume();
 }
 
+TEST_F(Replicas, AWrongCertificateIsNamedWhateverIsTriedLast) {
+  const Daemon stranger(Path("stranger"), {"--listen=127.0.0.1:0"});
+  const std::string config =
+      Add().Token("fleet", "build", {"--address", "127.0.0.1:1," + stranger.tcp_address()});
+  for (int turn = 0; turn < 2; ++turn)
+    EXPECT_THAT(Ctl({"stats"}, {config}),
+                FailsWith(3, HasSubstr("not one that this client trusts")));
+}
+
 TEST_F(Replicas, CredentialsComeFromFilesAndMistakesAreNamed) {
   const auto start = [&](Strings flags, const Strings& environment = {}) {
     return ErrorOf(

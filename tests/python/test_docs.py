@@ -1,4 +1,4 @@
-"""Runs every example of the README and the manual. A page's examples run in order, in one folder."""
+"""Runs every example of the README and the manual: each page's in order, in one folder."""
 
 import contextlib
 import os
@@ -73,7 +73,10 @@ class Page(contextlib.ExitStack):
     def start_bucket(self):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             address = f"127.0.0.1:{probe.getsockname()[1]}"
-        for names in ("AWS_ACCESS_KEY_ID MINIO_ROOT_USER", "AWS_SECRET_ACCESS_KEY MINIO_ROOT_PASSWORD"):
+        for names in (
+            "AWS_ACCESS_KEY_ID MINIO_ROOT_USER",
+            "AWS_SECRET_ACCESS_KEY MINIO_ROOT_PASSWORD",
+        ):
             for name in names.split():
                 self.monkeypatch.setenv(name, "examples")
         self.monkeypatch.setenv("BUCKET", f"http://{address}/kernels")

@@ -68,6 +68,25 @@ TEST_F(Scheduling, EqualJobsRunOnceAndAnswerEveryone) {
   EXPECT_EQ(Order(), "x");
 }
 
+TEST_F(Scheduling, APostponedJobFreesItsCoreAndEndsByAnOutcomeOrAnotherTry) {
+  Scheduler scheduler(Settings(1));
+  Scheduler::Call call(scheduler, "a", "", 0);
+  for (const char* name : {"theirs", "lapsed"}) {
+    call.Submit(0, Digest::Of(name), [first = true]() mutable {
+      return Finish{.outcome = {.record = "here"}, .postponed = std::exchange(first, false)};
+    });
+  }
+  Submit(call, "other");
+  Open();
+  EXPECT_EQ(Collect(call, 1).at(0).record, "other");
+  EXPECT_EQ(scheduler.AwaitRoom(Seconds(10)), 1);
+  scheduler.Resume(Digest::Of("theirs"), Outcome{.record = "there"});
+  EXPECT_EQ(Collect(call, 1).at(0).record, "there");
+  scheduler.ResumeAll();
+  EXPECT_EQ(Collect(call, 1).at(0).record, "here");
+  EXPECT_EQ(scheduler.queued(), 0);
+}
+
 TEST_F(Scheduling, ClientsTakeTurns) {
   Scheduler scheduler(Settings(1));
   Scheduler::Call big(scheduler, "big", "", 0);

@@ -1,7 +1,7 @@
 """CUDA kernels for the device at hand, compiled once for a whole fleet.
 
-    saxpy = archd.load("saxpy.cu", options=["-DUNROLL=4"]).kernel("saxpy")
-    saxpy(grid, block, (n, a, x, y))
+saxpy = archd.load("saxpy.cu", options=["-DUNROLL=4"]).kernel("saxpy")
+saxpy(grid, block, (n, a, x, y))
 """
 
 from archd import _native

@@ -1,4 +1,4 @@
-"""Which Python values suit a kernel's parameters. The extension asks here when it meets a new one."""
+"""Which Python values suit a kernel's parameters. The extension asks about each new one."""
 
 from __future__ import annotations
 

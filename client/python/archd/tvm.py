@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import shlex
@@ -10,7 +9,6 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import tvm
 import tvm_ffi
 from tvm.support.popen_pool import PopenWorker
 
