@@ -1,7 +1,8 @@
 // Bundles, and the completion of archctl's words.
+#include "client/core/bundle.h"
+
 #include <unistd.h>
 
-#include "client/core/bundle.h"
 #include "tests/support/fixture.h"
 
 namespace archd::impl::test {
@@ -11,8 +12,8 @@ class Bundles : public WithDaemon {
  protected:
   // With no daemon, and no folder that can be written to.
   Strings Alone() const {
-    return {"ARCHD_BUNDLE=" + Path("app.bundle"), "ARCHD_SERVER=unix:/proc/none", "ARCHD_PATIENCE=0",
-            "ARCHD_CACHE_DIR=/proc/none", "TMPDIR=/proc/none"};
+    return {"ARCHD_BUNDLE=" + Path("app.bundle"), "ARCHD_SERVER=unix:/proc/none",
+            "ARCHD_PATIENCE=0", "ARCHD_CACHE_DIR=/proc/none", "TMPDIR=/proc/none"};
   }
 };
 
@@ -35,8 +36,9 @@ TEST_F(Bundles, TakeAllThatARunUsedWhetherCachedOrLinked) {
   Write("a.cu", "__device__ int f();\n__global__ void k(int* x) { *x = f(); }\n");
   Write("b.cu", "__device__ int f() { return 1; }\n");
   Build({"cached.cu"});
-  Write("tests", "#!/bin/sh\n\"$1\" build cached.cu --arch sm_90 &&\n"
-                 "\"$1\" build --link a.cu b.cu --arch sm_90\n");
+  Write("tests",
+        "#!/bin/sh\n\"$1\" build cached.cu --arch sm_90 &&\n"
+        "\"$1\" build --link a.cu b.cu --arch sm_90\n");
   const Output output =
       Ctl({"bundle", "-o", "app.bundle", "--run", "--", "./tests", Program("bin/archctl")});
   ASSERT_EQ(output.status, 0) << output;
@@ -57,7 +59,8 @@ TEST_F(Bundles, AFailureLeavesTheOldOne) {
   EXPECT_THAT(bundle({"--run", "--", "false"}), FailsWith(1, HasSubstr("status 1")));
   EXPECT_THAT(bundle({"--run", "--", "true"}), FailsWith(1, HasSubstr("no kernel")));
   EXPECT_EQ(ReadFile("app.bundle"), "old");
-  EXPECT_THAT(Build({"k.cu"}, Alone()).output, FailsWith(2, HasSubstr("app.bundle was not written")));
+  EXPECT_THAT(Build({"k.cu"}, Alone()).output,
+              FailsWith(2, HasSubstr("app.bundle was not written")));
 }
 
 TEST(BundleFormat, IsFixedAndNoDamageGivesOtherBytes) {
