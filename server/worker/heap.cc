@@ -58,9 +58,8 @@ extern "C" __attribute__((visibility("default"))) void* mmap(void* place, size_t
   if (flags == (MAP_PRIVATE | MAP_FIXED) && rights == (PROT_READ | PROT_WRITE) &&
       ReadIn(static_cast<char*>(place), size, file, offset))
     return place;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  auto* mapped =
-      reinterpret_cast<char*>(syscall(SYS_mmap, place, size, rights, flags, file, offset));
+  const intptr_t address = syscall(SYS_mmap, place, size, rights, flags, file, offset);
+  auto* mapped = reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
   if (heap == nullptr && size == kHeapBytes && mapped != MAP_FAILED) heap = mapped;
   return mapped;
 }
