@@ -29,6 +29,16 @@ struct HostAndPort {
   bool IsLoopback() const { return host == "127.0.0.1" || host == "localhost" || host == "[::1]"; }
 };
 
+// Invalid if the socket is in use. A child that a daemon was starting when it was killed holds its
+// descriptors for a moment longer.
+Fd Claim(const std::string& socket) {
+  for (const Deadline end = Clock::now() + Seconds(2); Clock::now() < end;
+       std::this_thread::sleep_for(Millis(20))) {
+    if (Fd lock = LockFile(socket + ".lock", false); lock && !ConnectSocket(socket)) return lock;
+  }
+  return {};
+}
+
 // Sorts the addresses, and locks each socket: gRPC would replace one that another daemon serves.
 RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& locks) {
   RpcServer::Options options{.advertise = settings.advertise};
@@ -47,11 +57,9 @@ RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& lock
                                     : PrivateSocket());
   }
   for (const std::string& path : options.sockets) {
-    const bool answers = static_cast<bool>(ConnectSocket(path));
     if (FileStamp::Of(path))
       Fail(Code::kInvalid, "--listen unix:{}: that is a file, not a socket", path);
-    locks.push_back(LockFile(path + ".lock", false));
-    if (answers || !locks.back()) {
+    if (!locks.emplace_back(Claim(path))) {
       Fail(Code::kUnavailable, "another daemon listens on unix:{}{}", path,
            settings.listen.empty() || path == PrivateSocket()
                ? "; `archctl stop` ends it, or give this one --listen unix:PATH"
