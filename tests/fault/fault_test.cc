@@ -218,9 +218,11 @@ TEST_F(Faults, AThousandClientsGetNoErrorAndMemoryStaysFlat) {
       threads[i] = std::jthread([&, i] {
         for (uint64_t n = 0; n < requests / clients; ++n) {
           const Wire::Answer answer = wires[i].Call(request);
-          if (answer.status != 0 ||
-              Decode<ResolveReply>(answer.replies.back()).outcomes.at(0).record.empty())
-            ++errors;
+          const Outcome outcome = answer.status != 0
+                                      ? Outcome()
+                                      : Decode<ResolveReply>(answer.replies.back()).outcomes.at(0);
+          if (outcome.record.empty() && ++errors < 5)
+            ADD_FAILURE() << answer.message << outcome.failure.message;
         }
       });
     }
