@@ -117,7 +117,6 @@ int Bucket::Perform(Call& call) {
   for (size_t i = 0; i < headers.size(); ++i)
     headers[i] = {call.headers[i].data(), i + 1 < headers.size() ? &headers[i + 1] : nullptr};
 
-  ARCHD_FUNCTION(Curl(), curl_easy_reset)(handle.get());
   const auto set = [&, setter = ARCHD_FUNCTION(Curl(), curl_easy_setopt)](
                        CURLoption option, auto value) { setter(handle.get(), option, value); };
   std::array<char, CURL_ERROR_SIZE> problem{};

@@ -68,9 +68,19 @@ std::optional<std::vector<Redis::Reply>> JobBoard::Try(const std::vector<Strings
   return std::nullopt;
 }
 
+Strings JobBoard::TakeCommand(const Digest& key, bool ignore_outcome) const {
+  return {"EVAL",
+          kTake,
+          "2",
+          Name("lease", key),
+          Name("done", key),
+          self_,
+          kLeaseMs,
+          ignore_outcome ? "1" : ""};
+}
+
 JobBoard::Claim JobBoard::Take(const Digest& key, bool ignore_outcome) {
-  const auto replies = Try({{"EVAL", kTake, "2", Name("lease", key), Name("done", key), self_,
-                             kLeaseMs, ignore_outcome ? "1" : ""}});
+  const auto replies = Try({TakeCommand(key, ignore_outcome)});
   const std::vector<Redis::Reply> items =
       replies ? (*replies)[0].items : std::vector<Redis::Reply>();
   if (items.size() == 2) {
@@ -106,9 +116,7 @@ std::optional<std::string> JobBoard::OutcomeOf(const Digest& key) {
 void JobBoard::Renew() {
   std::vector<Strings> commands = {{"PING"}};
   std::unique_lock lock(mutex_);
-  for (const Digest& key : held_)
-    commands.push_back(
-        {"EVAL", kTake, "2", Name("lease", key), Name("done", key), self_, kLeaseMs, "1"});
+  for (const Digest& key : held_) commands.push_back(TakeCommand(key, true));
   lock.unlock();
   try {
     redis_.AskAll(commands);

@@ -46,6 +46,7 @@ class JobBoard {
 
  private:
   std::string Name(std::string_view kind, const Digest& key) const;
+  Strings TakeCommand(const Digest& key, bool ignore_outcome) const;
   std::string Sign(const std::string& message) const;
   std::optional<std::string> Verify(const std::string& signed_message) const;
   std::optional<std::vector<Redis::Reply>> Try(const std::vector<Strings>& commands);

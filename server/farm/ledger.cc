@@ -38,7 +38,7 @@ Ledger::Ledger(Bucket& bucket, const StoreFolder& folder) : bucket_(bucket), fol
   const std::optional<std::string> copy = folder.Read(LocalName("ledger"));
   for (const Entry& entry : Decode<Copy>(copy.value_or("")).entries) entries_[entry.name] = entry;
   try {
-    if (!copy) Read(true);
+    if (!copy) Read();
     if (!copy && entries_.empty()) folder.Write(LocalName("ledger"), "");
   } catch (const Error& error) {
     Fail(Code::kUnavailable, "cannot join the farm: {}", error.what());
@@ -90,7 +90,8 @@ void Ledger::Write(const Entry& entry) {
     bucket_.Put(folder + entry.name, Seal(entry.name, Encode(entry)));
 }
 
-void Ledger::Read(bool everything) {
+void Ledger::Read() {
+  const bool everything = !read_everything_;
   tried_ = Clock::now();
   std::set<std::string> listed;
   std::string after =
@@ -130,7 +131,7 @@ void Ledger::Read(bool everything) {
 
 uint64_t Ledger::Append(Kind kind, std::string body) {
   const std::lock_guard lock(mutex_);
-  Read(!read_everything_);
+  Read();
   std::random_device random;
   const uint64_t number = LastNumber() + 1;
   const Entry entry{Format("{:012}-{:08x}{:08x}", number, random(), random()), number, kind,
@@ -145,13 +146,13 @@ void Ledger::Sync() {
   const std::lock_guard lock(mutex_);
   if (tried_ >= asked) return;
   std::this_thread::sleep_until(tried_ + Millis(250));
-  Read(!read_everything_);
+  Read();
 }
 
 void Ledger::Poll() {
   const std::lock_guard lock(mutex_);
   try {
-    if (!reachable() || Clock::now() >= tried_ + kInterval - Seconds(1)) Read(!read_everything_);
+    if (!reachable() || Clock::now() >= tried_ + kInterval - Seconds(1)) Read();
   } catch (const Error& error) {
     if (reachable()) Log(Level::kError, "ledger fault", {{"reason", error.what()}});
   }

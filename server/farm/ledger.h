@@ -48,7 +48,7 @@ class Ledger {
   uint64_t AgeSeconds() const { return MillisSince(synced_) / 1000; }
 
  private:
-  void Read(bool everything);
+  void Read();
   void Write(const Entry& entry);
   void Take(const std::vector<Entry>& entries);
   void Tell(Kind kind);

@@ -51,6 +51,10 @@ std::string MergeLists(const StoreKey& key, const std::string& first, const std:
   return SealRecord(key.digest, 0, Encode(list), Packing::kPlain);
 }
 
+bool Purged(const std::vector<PurgeRule>& rules, const StoreKey& key, const Label& label) {
+  return std::ranges::any_of(rules, [&](const PurgeRule& rule) { return rule.Covers(key, label); });
+}
+
 }  // namespace
 
 bool PurgeRule::Covers(const StoreKey& key, const Label& label) const {
@@ -151,14 +155,9 @@ void Tiers::FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms,
   }
 }
 
-bool Tiers::Purged(const StoreKey& key, const Label& label) const {
-  return std::ranges::any_of(rules_,
-                             [&](const PurgeRule& rule) { return rule.Covers(key, label); });
-}
-
 bool Tiers::Adopt(const StoreKey& key, const std::string& record, const Label& label) {
   const std::shared_lock lock(rules_mutex_);
-  if (Purged(key, label)) return false;
+  if (Purged(rules_, key, label)) return false;
   hot_.Put(key, record, label);
   return true;
 }
@@ -196,7 +195,7 @@ void Tiers::Write(const StoreKey& key) {
   if (!record) return;
   if (const auto theirs = key.shelf == Shelf::kLists ? Read(key) : std::nullopt) {
     const std::shared_lock lock(rules_mutex_);
-    if (!Purged(key, theirs->label)) record = MergeLists(key, *record, theirs->record);
+    if (!Purged(rules_, key, theirs->label)) record = MergeLists(key, *record, theirs->record);
   }
   bucket_->Put(ObjectName(key), Head(key, label) + *record);
 }
@@ -254,10 +253,7 @@ PurgeReply Tiers::PurgeHot(const std::string& space, const std::vector<PurgeRule
       if (key.shelf == Shelf::kActions && !label.keeps.empty()) main_files.insert(label.keeps[0]);
     }
   };
-  purge([&](const StoreKey& key, const Label& label) {
-    return std::ranges::any_of(rules,
-                               [&](const PurgeRule& rule) { return rule.Covers(key, label); });
-  });
+  purge([&](const StoreKey& key, const Label& label) { return Purged(rules, key, label); });
   if (!main_files.empty())
     purge([&](const StoreKey& key, const Label& /*label*/) {
       return main_files.contains(key.Bytes());

@@ -67,7 +67,6 @@ class Tiers {
   void Upload(const StoreKey& key);
   void Write(const StoreKey& key);
   void NoteShared(const StoreKey& key);
-  bool Purged(const StoreKey& key, const Label& label) const;
 
   Store& hot_;
   Bucket* const bucket_;
