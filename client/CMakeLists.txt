@@ -32,7 +32,7 @@ target_link_options(archd-shim PRIVATE -fno-sanitize=all -static-libstdc++ -stat
   -Wl,-Bsymbolic-functions,--exclude-libs,ALL)
 add_dependencies(archd-shim archd-swap)
 
-file(GLOB launcher_sources CONFIGURE_DEPENDS launcher/*.cc)
+file(GLOB_RECURSE launcher_sources CONFIGURE_DEPENDS launcher/*.cc)
 list(FILTER launcher_sources EXCLUDE REGEX "/main\\.cc$")
 add_library(archd_launcher STATIC ${launcher_sources})
 target_link_libraries(archd_launcher PUBLIC archd_client)

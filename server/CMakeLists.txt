@@ -19,10 +19,10 @@ archd_self_contained(archd-worker)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   auth/*.cc compile/*.cc farm/*.cc resolve/*.cc schedule/*.cc status/*.cc store/*.cc toolkit/*.cc)
-add_library(archd_server STATIC ${core_sources} daemon.cc)
+add_library(archd_server STATIC ${core_sources} daemon/daemon.cc)
 target_link_libraries(archd_server PUBLIC archd_worker archd_dep_rocksdb archd_dep_http archd_dep_farm)
 
-add_executable(archd_daemon main.cc settings.cc rpc/server.cc rpc/service.cc rpc/stream.cc)
+add_executable(archd_daemon main.cc daemon/settings.cc rpc/server.cc rpc/service.cc rpc/stream.cc)
 target_link_libraries(archd_daemon PRIVATE archd_server archd_proto archd_dep_grpc_server)
 set_target_properties(archd_daemon PROPERTIES OUTPUT_NAME archd)
 add_dependencies(archd_daemon archd-worker)

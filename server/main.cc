@@ -44,7 +44,7 @@ RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& lock
   RpcServer::Options options{.advertise = settings.advertise};
   for (const std::string& address : settings.listen) {
     if (std::string_view path = address; Consume(path, "unix:")) {
-      options.sockets.push_back(NormalPath(AbsolutePath(std::string(path))));
+      options.sockets.push_back(FullPath(std::string(path)));
     } else {
       const HostAndPort place = HostAndPort::Parse(address, "--listen");
       options.tcp_addresses.push_back(Format("{}:{}", place.host, place.port));

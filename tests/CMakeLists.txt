@@ -66,7 +66,7 @@ add_dependencies(archd-bench archd_daemon archctl archd-nvcc archd-peer archd-re
 
 # Every build compiles the fuzz target; only one with libFuzzer can link it.
 add_library(archd_fuzz OBJECT fuzz/fuzz.cc)
-target_link_libraries(archd_fuzz PUBLIC archd_doctor archd_launcher archd_worker)
+target_link_libraries(archd_fuzz PUBLIC archd_doctor archd_launcher archd_server)
 if(ARCHD_SANITIZE MATCHES fuzzer)
   add_executable(archd-fuzz)
   target_link_libraries(archd-fuzz PRIVATE archd_fuzz -fsanitize=fuzzer)

@@ -132,7 +132,7 @@ bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
     }
     const std::vector<Replicas::Replica> order = replicas.InOrder();
     count = order.size();
-    const Millis patience = attempt + 1 < count
+    const Millis patience = attempt + 1 < count && !relayed.once
                                 ? std::max(kLongSilence, Millis(relayed.silence_ms / 2))
                                 : Millis::max();
     Call call(order[0].channel, relayed, client, patience);
@@ -149,7 +149,7 @@ bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
     if (own.code != Code::kUnavailable && status.error_code() != grpc::UNAVAILABLE) break;
     if (status.error_code() != grpc::CANCELLED || call.fell_silent()) replicas.Demote(order[0]);
     // After a partial answer, only the client knows what is left to ask.
-    if (answered || call.left()) break;
+    if (answered || call.left() || relayed.once) break;
     if (call.fell_silent()) SendFrame(client, Encode(RelayEvent{.still_trying = true}));
   }
   return SendFrame(client, Encode(end));

@@ -232,8 +232,7 @@ archd_status archd_image_get_info(const archd_image* image, archd_image_info* in
 }
 
 archd_status archd_image_find_kernel(const archd_image* image, const char* name, size_t* index) {
-  return Guard(
-      [&] { Required(index) = FindKernel(Required(image).image->result.kernels, Text(name)); });
+  return Guard([&] { Required(index) = Required(image).image->FindKernel(Text(name)); });
 }
 
 archd_status archd_image_get_kernel(const archd_image* image, size_t index,

@@ -1,14 +1,11 @@
-// archctl build and archctl explain.
+// archctl build.
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
 #include "client/core/batch.h"
-#include "client/core/explain.h"
-#include "client/core/local_cache.h"
 #include "client/driver/driver.h"
-#include "client/launcher/tally.h"
 #include "common/image/fatbin.h"
 #include "common/image/names.h"
 #include "common/model/launch_limits.h"
@@ -34,12 +31,13 @@ std::vector<Want> Wants(const SourceFlags& flags, Want want) {
 Strings Outputs(const Strings& sources, const std::string& output) {
   if (output.empty()) return Strings(sources.size());
   Strings paths;
+  std::set<std::string> taken;
   const bool to_folder = sources.size() > 1 || output.ends_with('/') || IsFolder(output);
   for (const std::string& source : sources) {
     const std::string_view name = NameOf(source);
     std::string path =
         to_folder ? JoinPath(output, Format("{}.fatbin", name.substr(0, name.rfind('.')))) : output;
-    if (std::count(paths.begin(), paths.end(), path) != 0)
+    if (!taken.insert(path).second)
       Fail(Code::kInvalid, "two sources would both be written to {}", path);
     if (const std::string real = RealPath(path); !real.empty() && real == RealPath(source)) {
       Fail(Code::kInvalid, "the output {} is the source itself", path);
@@ -170,18 +168,6 @@ class Report {
 
 }  // namespace
 
-Request SourceFlags::ToRequest() const {
-  Request request{.expressions = kernels, .compiler = ParseCompiler(compiler)};
-  for (const std::string& folder : include_folders) Append(request.options, {"-I", folder});
-  for (const std::string& macro : macros) Append(request.options, {"-D", macro});
-  Append(request.options, options);
-  request.want.toolkit = CanonicalPin(toolkit);
-  request.want.needs = Target::ParseList(needs);
-  if (!driver.empty()) request.want.driver = CudaVersion::Parse(driver);
-  if (!virtual_arch.empty()) request.want.virtual_arch = Target::Parse(virtual_arch);
-  return request;
-}
-
 int Build(const BuildFlags& flags) {
   Request pattern = flags.source.ToRequest();
   const std::vector<Want> wants = Wants(flags.source, pattern.want);
@@ -220,32 +206,6 @@ int Build(const BuildFlags& flags) {
     report.Wrote(outputs[source]);
   }
   return report.Finish();
-}
-
-int Explain(const std::string& file, const SourceFlags& flags, bool with_key) {
-  const Config config = Config::Load();
-  const std::string launched =
-      launcher::ShowReports(LocalCache(config, config.endpoints[0]).folder(),
-                            file.empty() ? "" : NormalPath(AbsolutePath(file)), 10);
-  Print(launched);
-  if (file.empty()) {
-    const std::string recent = ExplainRecent(config, 10);
-    Print(recent.empty() && launched.empty() ? "The local cache remembers no miss.\n" : recent);
-    return kDone;
-  }
-  Request request = flags.ToRequest();
-  request.file = file;
-  std::vector<Target> targets = flags.Targets();
-  if (targets.empty()) targets.emplace_back();
-  for (const Target& target : targets) {
-    request.want.target = target;
-    const std::string text = ExplainRequest(config, request, with_key);
-    Print(text.empty() && launched.empty()
-              ? Format("The local cache remembers no request for {}.\n",
-                       NormalPath(AbsolutePath(file)))
-              : text);
-  }
-  return kDone;
 }
 
 }  // namespace archd::impl

@@ -81,7 +81,7 @@ std::set<std::string> AddSources(const std::vector<Request>& requests,
       input.Extend(absent, workspace);
       writer.AddSource({input.shown(), input.action(), input.headers()->set});
       writer.Add(input.action().main, input.main_text());
-      paths.insert(NormalPath(AbsolutePath(input.shown())));
+      paths.insert(FullPath(input.shown()));
       for (const File& file : input.headers()->set.files) {
         if (file.is_folder()) continue;
         const auto [root, rest] = LogicalPath::Split(file.path);
@@ -111,7 +111,7 @@ void RecordRun(Strings command, const Recording& recording) {
 
 std::vector<Request> Requests(const BundleFlags& flags) {
   Request pattern = flags.source.ToRequest();
-  if (pattern.want.toolkit.empty()) pattern.want.toolkit = Config::Load().toolkit;
+  Config::Load().Pin(pattern.want);
   std::vector<Request> requests;
   for (const std::string& file : flags.files) {
     if (const std::string real = RealPath(file); !real.empty() && real == RealPath(flags.output))

@@ -5,7 +5,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
 #include "client/core/relay.h"
-#include "common/model/options.h"
+#include "common/model/option_table.h"
 
 namespace archd::impl {
 namespace {
@@ -259,21 +259,6 @@ class CommandLine {
 };
 
 }  // namespace
-
-ExitStatus ExitStatusOf(Code code) {
-  switch (code) {
-    case Code::kCompile:
-    case Code::kUnsupported:
-    case Code::kNotFound:
-      return kAnswerIsNo;
-    case Code::kInvalid:
-    case Code::kNoDevice:
-    case Code::kDriver:
-      return kWrongUsage;
-    default:
-      return kDaemonTrouble;
-  }
-}
 
 }  // namespace archd::impl
 

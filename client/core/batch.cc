@@ -7,27 +7,19 @@ namespace {
 
 constexpr size_t kLargeBatch = 16;  // Below this, a thread costs more than it saves.
 
-std::vector<Request> WithPin(std::vector<Request> requests, const std::string& pin) {
-  for (Request& request : requests) {
-    if (request.want.toolkit.empty()) request.want.toolkit = pin;
-  }
-  return requests;
-}
-
 }  // namespace
 
 Batch::Batch(std::shared_ptr<const Config> config, std::vector<Request> requests,
              const Options& options)
     : config_(std::move(config)),
-      requests_(WithPin(std::move(requests), config_->toolkit)),
-      answers_(requests_.size()),
+      answers_(requests.size()),
       resolution_(
-          *config_, requests_,
+          *config_, std::move(requests),
           [this](size_t index, Resolution::Answer answer) { Store(index, std::move(answer)); }),
       process_(getpid()) {
   const Deadline deadline = Clock::now() + options.timeout.value_or(config_->timeout);
   // In a large batch, the caller can load one image while the next is being found.
-  const bool overlap = requests_.size() >= kLargeBatch;
+  const bool overlap = size() >= kLargeBatch;
   if (!overlap && resolution_.ResolveLocally(options.cache_only)) return;
   thread_ =
       std::make_unique<std::thread>([this, deadline, overlap, cache_only = options.cache_only] {

@@ -22,7 +22,7 @@ class Batch {
   Batch(const Batch&) = delete;
   ~Batch();
 
-  size_t size() const { return requests_.size(); }
+  size_t size() const { return answers_.size(); }
   // Waits at most `patience`, and says whether Get would now return at once.
   bool Ready(size_t index, Millis patience = {}) const;
   size_t CountReady() const;
@@ -36,7 +36,6 @@ class Batch {
   void Store(size_t index, Resolution::Answer answer);
 
   const std::shared_ptr<const Config> config_;
-  const std::vector<Request> requests_;
   mutable std::mutex mutex_;
   mutable std::condition_variable delivered_;
   std::vector<std::optional<Resolution::Answer>> answers_;

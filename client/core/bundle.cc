@@ -78,9 +78,9 @@ std::optional<std::string> Bundle::Get(const Digest& key) const {
   const IndexEntry entry = entry_at(number);
   const std::string_view record =
       bytes_.substr(std::min<uint64_t>(entry.offset, bytes_.size()), entry.size);
-  if (!Record::Open(record, key))
-    Fail(Code::kInvalid, "{} is damaged: a record fails its checksum", name_);
-  return BodyOf(record);
+  std::optional<std::string> body = Unseal(record, key);
+  if (!body) Fail(Code::kInvalid, "{} is damaged: a record fails its checksum", name_);
+  return body;
 }
 
 EmbeddedSource Bundle::Source(const std::string& name) const {

@@ -19,8 +19,7 @@ bool ParseSwitch(const std::string& name, const std::string& value) {
 
 std::string CanonicalAddress(const std::string& address) {
   std::string_view rest = address;
-  if (Consume(rest, "unix:") && !rest.empty())
-    return "unix:" + NormalPath(AbsolutePath(std::string(rest)));
+  if (Consume(rest, "unix:") && !rest.empty()) return "unix:" + FullPath(std::string(rest));
   const bool plain = Consume(rest, "http://");
   Consume(rest, "https://");
   const size_t colon = rest.rfind(':');
@@ -53,9 +52,7 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
   const auto take = [&](const std::string& key) {
     const auto in_file = file.extract(key);
     if (auto given = overrides.extract(key)) return std::move(given.mapped());
-    std::string variable = "ARCHD_" + key;
-    for (char& c : variable) c = c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
-    std::string value(Trim(GetEnv(variable.c_str())));
+    std::string value(Trim(GetEnv(("ARCHD_" + Upper(key)).c_str())));
     return value.empty() && in_file ? std::string(Trim(Join(in_file.mapped(), ","))) : value;
   };
   const std::string path = take("config");

@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/codec.h"
+#include "common/model/action.h"
 
 namespace archd::impl {
 
@@ -40,6 +41,11 @@ struct Config {
   bool offline = false;
   Millis timeout = std::chrono::minutes(60);  // For a whole batch.
   Millis patience = Seconds(10);              // For a daemon that does not answer.
+
+  // Gives a request that names no toolkit the configured one.
+  void Pin(Want& want) const {
+    if (want.toolkit.empty()) want.toolkit = toolkit;
+  }
 
   // Each setting comes from `overrides`, else from ARCHD_<NAME>, else from the file. The key
   // "config" names the file. Throws kInvalid.

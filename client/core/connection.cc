@@ -43,14 +43,15 @@ std::string Connection::Receive(const Fd& socket, const Patience& patience) cons
   return std::move(*frame);
 }
 
-void Connection::Relay(const char* method, const std::string& request, const Patience& patience,
+void Connection::Relay(const char* method, const std::string& request, bool once,
+                       const Patience& patience,
                        const std::function<void(std::string_view)>& receive) {
   // Kept only after a whole call, so that no later call meets this one's replies.
   Fd socket = socket_ ? std::move(socket_) : ConnectToAgent();
   try {
     SendFrame(socket,
               Encode(RelayCall{endpoint_, method, request,
-                               static_cast<uint64_t>(patience.silence.count())}),
+                               static_cast<uint64_t>(patience.silence.count()), once}),
               std::min(patience.deadline, Clock::now() + patience.silence));
     while (true) {
       const std::string frame = Receive(socket, patience);

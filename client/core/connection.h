@@ -23,7 +23,8 @@ class Connection {
   template <class Request>
   void Stream(const Request& request, const Patience& patience,
               const std::function<void(typename Request::Reply)>& receive) {
-    Relay(Request::kMethod, Encode(request), patience,
+    constexpr bool kOnce = requires { typename Request::NotRepeatable; };
+    Relay(Request::kMethod, Encode(request), kOnce, patience,
           [&](std::string_view bytes) { receive(Decode<typename Request::Reply>(bytes)); });
   }
 
@@ -41,7 +42,7 @@ class Connection {
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:
-  void Relay(const char* method, const std::string& request, const Patience& patience,
+  void Relay(const char* method, const std::string& request, bool once, const Patience& patience,
              const std::function<void(std::string_view)>& receive);
   std::string Receive(const Fd& socket, const Patience& patience) const;
 

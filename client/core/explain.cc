@@ -195,20 +195,19 @@ std::string ExplainRequest(const Config& config, Request request, bool with_key)
   const LocalCache cache(config, config.endpoints[0]);
   const std::vector<JournalPage> pages = ReadJournal(cache.folder());
   const std::vector<Moment> moments = Flatten(pages);
-  const std::string path = NormalPath(AbsolutePath(request.file));
+  const std::string path = FullPath(request.file);
   const Moment* last = Previous(moments, path, request.want.target);
   if (last != nullptr) FillFromLastTime(*last->entry, request);
   if (!request.want.target) {
     ReadSource(request.file);
     return {};
   }
-  if (request.want.toolkit.empty()) request.want.toolkit = config.toolkit;
+  config.Pin(request.want);
 
   Workspace workspace(cache.folder());
   Input input = std::move(Input::ForRequest(request, workspace)[0]);
   std::optional<LocalCache::Entry> cached;
-  while ((cached = cache.Get(RequestKey(input.source(), request.want))) &&
-         input.Extend(cached->result.absent, workspace)) {
+  while ((cached = cache.Get(input.Key())) && input.Extend(cached->result.absent, workspace)) {
   }
   std::string text = Format("{} for {} ", path, request.want.target.ToString());
   if (cached && !cached->result.image.empty()) {

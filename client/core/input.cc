@@ -5,7 +5,7 @@
 #include "common/base/process.h"
 #include "common/model/keys.h"
 #include "common/model/limits.h"
-#include "common/model/options.h"
+#include "common/model/recipe.h"
 
 namespace archd::impl {
 namespace {

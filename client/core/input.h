@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/core/headers.h"
+#include "common/model/keys.h"
 #include "common/model/protocol.h"
 
 namespace archd::impl {
@@ -27,6 +28,11 @@ class Input {
   const Roots& roots() const { return roots_; }
   const std::string& shown() const { return shown_; }
   const Digest& source() const { return source_; }
+  Digest Key() const { return RequestKey(source_, action_.want); }
+  // Whether the driver that is asked for loads it.
+  bool Loads(const Result& result) const {
+    return !action_.want.driver || action_.want.driver >= result.oldest_driver;
+  }
   bool needs_link() const { return needs_link_; }
 
   // Adds the paths among `absent` that exist here. True if there were any: the result that

@@ -28,12 +28,6 @@ struct JournalPage {
   static auto Fields(auto& m) { return std::tie(m.time, m.file_sets, m.entries); }
 };
 
-// A log of a few megabytes, to which many processes append. Returns the bytes written; 0 on any
-// failure.
-size_t AppendPage(const std::string& path, std::string_view page);
-// Oldest first.
-Strings ReadPages(const std::string& path);
-
 size_t AppendJournal(const std::string& cache_folder, const JournalPage& page);
 std::vector<JournalPage> ReadJournal(const std::string& cache_folder);
 

@@ -79,9 +79,9 @@ LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
 }
 
 std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
-  const std::optional<Body> body = GetBody(key);
+  std::optional<Body> body = GetBody(key);
   if (!body) return std::nullopt;
-  return Entry{Decode<Result>(body->bytes), body->outdated};
+  return Entry{DecodeInPlace(std::move(body->bytes), &Result::image), body->outdated};
 }
 
 std::optional<LocalCache::Body> LocalCache::GetBody(const Digest& key) const {

@@ -4,7 +4,7 @@
 //   CACHE_DIR/ID/epoch     the newest epoch seen from that daemon
 //   CACHE_DIR/ID/size      about how many bytes the folder holds
 //   CACHE_DIR/ID/counts    what the launcher has done (launcher/tally.h)
-//   CACHE_DIR/ID/digests   the launcher's file digests (launcher/digest_table.h)
+//   CACHE_DIR/ID/digests   the launcher's file digests (launcher/call/digest_table.h)
 //   CACHE_DIR/ID/memo-*    file digests (disk.h)
 //   CACHE_DIR/ID/journal*  recent misses (journal.h)
 #pragma once

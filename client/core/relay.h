@@ -14,8 +14,11 @@ struct RelayCall {
   std::string method;
   std::string_view request;
   uint64_t silence_ms = 0;  // After this, the client gives up.
+  bool once = false;        // It must not be tried again, here or on another replica.
 
-  static auto Fields(auto& m) { return std::tie(m.endpoint, m.method, m.request, m.silence_ms); }
+  static auto Fields(auto& m) {
+    return std::tie(m.endpoint, m.method, m.request, m.silence_ms, m.once);
+  }
 };
 
 // One for each reply, then one with `ended` set.

@@ -5,6 +5,7 @@
 
 #include "client/core/bundle.h"
 #include "common/image/fatbin.h"
+#include "common/image/names.h"
 
 namespace archd::impl {
 
@@ -21,8 +22,8 @@ struct Request {
   Compiler compiler = Compiler::kAuto;
   Want want;
   std::shared_ptr<const Bundle> embedded;  // Holds `file` and `link`, in place of the disk.
-  std::vector<FatbinEntry>
-      ptx;                // In place of any source; several are linked. Views, which must last.
+  // In place of any source; several are linked. Views, which must last.
+  std::vector<FatbinEntry> ptx;
   bool hit_only = false;  // With `ptx`: the daemon compiles nothing.
 
   std::string Name() const { return !text ? file : name.empty() ? "source.cu" : name; }
@@ -37,7 +38,13 @@ struct Image {
   Result result;  // Its log has the user's own paths.
   Origin origin = Origin::kLocal;
   Target asked;
+  std::unique_ptr<std::array<NameIndex, 2>> names = std::make_unique<std::array<NameIndex, 2>>();
 
+  // Both give an index into the result's list, or throw kNotFound.
+  size_t FindKernel(std::string_view name) const { return (*names)[0].Find(result.kernels, name); }
+  size_t FindVariable(std::string_view name) const {
+    return (*names)[1].Find(result.variables, name);
+  }
   // The capability that launches are judged for.
   uint32_t sm() const { return asked.sm; }
   // The daemon has no toolkit that knows the device, and served what else runs on it.

@@ -18,8 +18,8 @@ class Resolution {
   // Called exactly once for each request.
   using Deliver = std::function<void(size_t request, Answer)>;
 
-  // `config` and `requests` must outlive this.
-  Resolution(const Config& config, const std::vector<Request>& requests, Deliver deliver);
+  // `config` must outlive this.
+  Resolution(const Config& config, std::vector<Request> requests, Deliver deliver);
 
   // Delivers what the local cache holds, and what is wrong with a request. False if more is to
   // come from ResolveRemotely.
@@ -58,16 +58,17 @@ class Resolution {
   void Guarded(size_t request, const std::function<void()>& work);
   std::vector<Step*> Pending();
   bool UseOutdated();
+  void Settle(Peer& peer);
 
+  // These are in exchange.cc.
   void Converse(Peer& peer, Deadline deadline);
   void Exchange(Peer& peer, const Connection::Patience& patience);
   void Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& outcome);
   void Upload(Peer& peer, const std::vector<Step*>& steps, const std::vector<Digest>& digests,
               Connection::Patience patience);
-  void Settle(Peer& peer);
 
   const Config& config_;
-  const std::vector<Request>& requests_;
+  std::vector<Request> requests_;
   const Deliver deliver_;
   std::vector<std::shared_ptr<const Bundle>> bundles_;
   std::deque<Peer> peers_;

@@ -138,6 +138,21 @@ bool HoldsNoKernel(const Fatbin& fatbin) {
                      [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
 }
 
+const FatbinEntry* Smallest(const Fatbin& fatbin) {
+  const FatbinEntry* smallest = nullptr;
+  for (const FatbinEntry& entry : fatbin) {
+    if (entry.codec == FatbinEntry::Codec::kUnknown || entry.kind > FatbinEntry::Kind::kCubin)
+      continue;
+    if (smallest == nullptr || UnpackedSize(entry) < UnpackedSize(*smallest)) smallest = &entry;
+  }
+  return smallest;
+}
+
+Strings KernelsOf(const Fatbin& fatbin) {
+  const FatbinEntry* entry = Smallest(fatbin);
+  return entry != nullptr ? KernelSymbols(Unpack(*entry)) : Strings();
+}
+
 Strings KernelSymbols(std::string_view code) {
   if (ElfFile::Matches(code)) return CubinKernelSymbols(ElfFile(code));
   Strings symbols;

@@ -34,6 +34,9 @@ inline uint64_t UnpackedSize(const FatbinEntry& entry) {
 // nvcc adds such a fatbin, for its default architecture, to every program that it links.
 bool HoldsNoKernel(const Fatbin& fatbin);
 
+// The entry that is cheapest to read symbols from; null if none can be read.
+const FatbinEntry* Smallest(const Fatbin& fatbin);
+Strings KernelsOf(const Fatbin& fatbin);
 // The kernels' symbols in what Unpack gave.
 Strings KernelSymbols(std::string_view code);
 

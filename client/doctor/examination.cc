@@ -1,8 +1,8 @@
 #include "client/doctor/examination.h"
 
 #include <algorithm>
-#include <unordered_set>
 
+#include "client/doctor/links.h"
 #include "common/image/cubin.h"
 #include "common/image/traps.h"
 
@@ -12,33 +12,17 @@ namespace {
 constexpr size_t kSampleKernels = 8;
 constexpr size_t kSampleFatbins = 4;
 
-// The entry that is cheapest to read kernels from.
-const FatbinEntry* Smallest(const Fatbin& fatbin) {
-  const FatbinEntry* smallest = nullptr;
-  for (const FatbinEntry& entry : fatbin) {
-    if (entry.codec == FatbinEntry::Codec::kUnknown || entry.kind > FatbinEntry::Kind::kCubin)
-      continue;
-    if (smallest == nullptr || UnpackedSize(entry) < UnpackedSize(*smallest)) smallest = &entry;
-  }
-  return smallest;
-}
-
-Strings Kernels(const Fatbin& fatbin) {
-  const FatbinEntry* entry = Smallest(fatbin);
-  return entry != nullptr ? KernelSymbols(Unpack(*entry)) : Strings();
-}
-
 // The verdicts on the fatbins of one file. With `thorough`, it unpacks them to look for traps and
 // for units; NVIDIA's libraries, which are gigabytes, need neither.
 class FileJudge {
  public:
-  FileJudge(const DeviceCode& code, bool thorough) : code_(code), thorough_(thorough) {}
+  FileJudge(const DeviceCode& code, bool thorough) : links_(code), thorough_(thorough) {}
 
   Verdict operator()(const Fatbin& fatbin, const Host& host) {
     const auto toolkit_of = [this](const FatbinEntry& entry) { return ToolkitOf(entry); };
     Verdict verdict = Judge(fatbin, host, toolkit_of);
-    if (verdict.cause == Cause::kNoImage && IsLinkedFromUnits(fatbin))
-      verdict = JudgeLinked(fatbin, code_.units, host);
+    if (verdict.cause == Cause::kNoImage && thorough_ && links_.IsLink(fatbin))
+      verdict = JudgeLinked(fatbin, links_.UnitsOf(fatbin), host);
     if (verdict.runs != Runs::kNo && MayTrap(fatbin, *verdict.entry, host) &&
         HasCutlassTrap(Unpack(*verdict.entry))) {
       return {Runs::kNo, Cause::kTrap, verdict.entry};
@@ -66,23 +50,9 @@ class FileJudge {
     return known->second = cubin.empty() ? CudaVersion() : CubinToolkit(ElfFile(cubin));
   }
 
-  bool IsLinkedFromUnits(const Fatbin& fatbin) {
-    if (code_.units.empty() || !thorough_) return false;
-    if (unit_kernels_.empty()) {
-      unit_kernels_.insert("");
-      for (const Fatbin& unit : code_.units) {
-        for (std::string& kernel : Kernels(unit)) unit_kernels_.insert(std::move(kernel));
-      }
-    }
-    const Strings kernels = Kernels(fatbin);
-    return std::any_of(kernels.begin(), kernels.end(),
-                       [&](const std::string& kernel) { return unit_kernels_.contains(kernel); });
-  }
-
-  const DeviceCode& code_;
+  Links links_;
   const bool thorough_;
   std::map<std::tuple<Target, uint32_t, FatbinEntry::Codec>, CudaVersion> toolkits_;
-  std::unordered_set<std::string> unit_kernels_;
 };
 
 Finding& FindingFor(std::vector<Finding>& findings, const Verdict& verdict) {
@@ -103,7 +73,7 @@ void NameKernels(const Fatbin& fatbin, bool all, Finding& finding) {
     finding.more_kernels = true;
     return;
   }
-  Strings kernels = Kernels(fatbin);
+  Strings kernels = KernelsOf(fatbin);
   const auto is_specific = [](const std::string& symbol) {
     const std::string lower = Lower(symbol);
     return Contains(lower, "sm90") || Contains(lower, "sm100") || Contains(lower, "sm120");
@@ -183,7 +153,7 @@ void Examination::Judge(const std::string& name, const DeviceCode& code,
     }
   }
   if (report.system != System::kNvidia) {
-    const std::string symbols = code.strings.empty() ? Join(Kernels(*fatbins[0]), " ") : "";
+    const std::string symbols = code.strings.empty() ? Join(KernelsOf(*fatbins[0]), " ") : "";
     marks.push_back(symbols);
     report.system = std::min(report.system, Recognize(file, marks));
   }

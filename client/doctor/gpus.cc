@@ -78,11 +78,9 @@ bool IsNoise(std::string_view word) {
   const std::string_view digits = ConsumeWhile(word, IsDigit);
   if (!digits.empty()) return word == "gb" || word == "g";
   if (word.starts_with("sxm") || word.starts_with("hbm")) return true;
-  return Contains(
-      " nvidia geforce tesla gpu pcie nvl laptop mobile max q with design founders edition "
-      "generation "
-      "workstation server developer kit tensor core gb ",
-      Format(" {} ", word));
+  return IsOneOf(word,
+                 "nvidia geforce tesla gpu pcie nvl laptop mobile max q with design founders "
+                 "edition generation workstation server developer kit tensor core gb");
 }
 
 Words Tokenize(std::string_view name) {

@@ -13,8 +13,7 @@ namespace {
 // What a compiler prints, or nothing if it fails.
 std::string Ask(const std::string& program, const char* option) {
   try {
-    const Finished finished = Run({{program, option}}, Clock::now() + Seconds(20));
-    return finished.status == 0 ? finished.output : "";
+    return OutputOf({{program, option}});
   } catch (const Error&) {
     return {};
   }

@@ -40,9 +40,7 @@ std::string Quoted(const std::string& list) {
 }
 
 std::string KokkosFlag(const Target& target) {
-  std::string generation(GenerationName(target.sm));
-  for (char& c : generation) c = c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c;
-  return Format("-DKokkos_ARCH_{}{}=ON", generation, target.sm);
+  return Format("-DKokkos_ARCH_{}{}=ON", Upper(GenerationName(target.sm)), target.sm);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ void Module::Prepare() {
 }
 
 Kernel& Module::FindKernel(std::string_view name) {
-  const size_t index = impl::FindKernel(image_->result.kernels, name);
+  const size_t index = image_->FindKernel(name);
   const std::lock_guard lock(mutex_);
   if (const auto known = kernels_.find(index); known != kernels_.end()) return known->second;
   const KernelFacts& facts = image_->result.kernels[index];
@@ -81,8 +81,7 @@ Kernel& Module::FindKernel(std::string_view name) {
 }
 
 std::pair<CUdeviceptr, size_t> Module::FindVariable(std::string_view name) const {
-  const Strings& symbols = image_->result.variables;
-  const char* symbol = symbols[impl::FindVariable(symbols, name)].c_str();
+  const char* symbol = image_->result.variables[image_->FindVariable(name)].c_str();
   device_.EnsureContext();
   std::pair<CUdeviceptr, size_t> place;
   if (ARCHD_CU(cuLibraryGetManaged)(&place.first, &place.second, handle_, symbol) != CUDA_SUCCESS) {

@@ -6,13 +6,13 @@
 
 #include <list>
 
-#include "client/launcher/depfile.h"
-#include "client/launcher/history.h"
-#include "client/launcher/inputs.h"
-#include "client/launcher/outputs.h"
-#include "client/launcher/reach.h"
-#include "client/launcher/runner.h"
-#include "client/launcher/uncached.h"
+#include "client/launcher/call/uncached.h"
+#include "client/launcher/result/depfile.h"
+#include "client/launcher/result/history.h"
+#include "client/launcher/result/inputs.h"
+#include "client/launcher/result/outputs.h"
+#include "client/launcher/result/reach.h"
+#include "client/launcher/stages/runner.h"
 #include "common/base/process.h"
 #include "common/model/limits.h"
 
@@ -184,7 +184,7 @@ Answer Compile(const Call& call, Context& context, Strings reasons) {
 
   Compilation compilation(call, context, !shared.empty());
   Answer answer = compilation.Run();
-  MissReport report{UnixSeconds(), NormalPath(AbsolutePath(call.source())), "missed", reasons};
+  MissReport report{UnixSeconds(), FullPath(call.source()), "missed", reasons};
   try {
     if (answer.status != 0) throw Uncached("compile error", Format("status {}", answer.status));
     compilation.StoreAll();

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/core/published.h"
-#include "client/launcher/call.h"
-#include "client/launcher/package.h"
+#include "client/launcher/call/call.h"
+#include "client/launcher/result/package.h"
 #include "client/launcher/tally.h"
 
 namespace archd::impl::launcher {

@@ -1,10 +1,10 @@
 // archd-nvcc: `archd-nvcc nvcc ARGS...`, or a link named nvcc.
 #include <unistd.h>
 
+#include "client/launcher/call/uncached.h"
 #include "client/launcher/compile.h"
-#include "client/launcher/outputs.h"
-#include "client/launcher/signals.h"
-#include "client/launcher/uncached.h"
+#include "client/launcher/result/outputs.h"
+#include "client/launcher/stages/signals.h"
 #include "common/base/locations.h"
 #include "common/base/process.h"
 
@@ -106,7 +106,7 @@ std::optional<int> TryCached(const std::string& nvcc, const Strings& words) {
     const std::string_view reason = CountUncached(error, context.counts);
     if (reason != "link" && reason != "no source file") {
       Report(folder, {UnixSeconds(),
-                      source.empty() ? "" : NormalPath(AbsolutePath(source)),
+                      source.empty() ? "" : FullPath(source),
                       "ran plain nvcc",
                       {error.what()}});
     }

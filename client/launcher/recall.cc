@@ -1,7 +1,7 @@
 // The way of a hit.
 #include "client/launcher/compile.h"
-#include "client/launcher/manifest.h"
-#include "client/launcher/outputs.h"
+#include "client/launcher/result/manifest.h"
+#include "client/launcher/result/outputs.h"
 
 namespace archd::impl::launcher {
 namespace {

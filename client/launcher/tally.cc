@@ -4,8 +4,11 @@
 
 #include <set>
 
-#include "client/core/journal.h"
-#include "client/launcher/uncached.h"
+#include "client/core/page_log.h"
+#include "client/launcher/call/uncached.h"
+#include "common/base/clock.h"
+#include "common/base/codec.h"
+#include "common/base/files.h"
 
 namespace archd::impl::launcher {
 namespace {

@@ -20,11 +20,10 @@ std::atomic<Deadline> away_until;
 // On the caller's thread: it may hold the dynamic loader's lock, which another would wait for.
 // Gives the last answer.
 Resolution::Answer Resolve(const Config& config, std::vector<Request> requests) {
-  for (Request& request : requests) request.want.toolkit = config.toolkit;
   Resolution::Answer answer;
-  Resolution resolution(config, requests, [&](size_t /*request*/, Resolution::Answer given) {
-    answer = std::move(given);
-  });
+  Resolution resolution(
+      config, std::move(requests),
+      [&](size_t /*request*/, Resolution::Answer given) { answer = std::move(given); });
   if (!resolution.ResolveLocally(Clock::now() < away_until.load()))
     resolution.ResolveRemotely(Clock::now() + config.timeout);
   const Error* error = std::get_if<Error>(&answer);

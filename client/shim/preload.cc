@@ -59,6 +59,7 @@ std::array hooks = {ARCHD_HOOK(cuGetProcAddress),   ARCHD_HOOK(cuGetProcAddress_
 Hook* HookNamed(const char* name) {
   if (name == nullptr || name[0] != 'c' || name[1] != 'u') return nullptr;
   for (Hook& hook : hooks) {
+    // Another library's constructor may call dlsym before `hooks` is filled.
     if (hook.name != nullptr && strcmp(hook.name, name) == 0) return &hook;
   }
   return nullptr;

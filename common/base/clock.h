@@ -14,6 +14,9 @@ using Seconds = std::chrono::seconds;
 
 inline constexpr Deadline kNever = Deadline::max();
 
+inline constexpr uint64_t kSecondNs = 1'000'000'000;
+inline uint64_t Nanoseconds(const timespec& time) { return time.tv_sec * kSecondNs + time.tv_nsec; }
+
 inline uint64_t UnixMillis() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<Millis>(now).count();

@@ -13,6 +13,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <tuple>
 
+#include "common/base/buffer.h"
 #include "common/base/digest.h"
 #include "common/base/error.h"
 
@@ -71,18 +72,23 @@ void PutMessage(protozero::pbf_writer& out, const T& message) {
   std::apply([&](const auto&... field) { (Put(out, ++tag, field), ...); }, T::Fields(message));
 }
 
-// `budget` is the memory that lists may still take: two bytes of input can ask for a whole struct.
+struct Reading {
+  int64_t budget;  // The memory that lists may still take: two bytes can ask for a whole struct.
+  const std::string* skipped = nullptr;  // This member stays empty,
+  std::string_view skipped_bytes;        // and its content is noted here.
+};
+
 template <Message T>
-void GetMessage(protozero::pbf_reader in, T& message, int64_t& budget);
+void GetMessage(protozero::pbf_reader in, T& message, Reading& reading);
 
 template <class T>
-void Get(protozero::pbf_reader& in, T& value, int64_t& budget) {
+void Get(protozero::pbf_reader& in, T& value, Reading& reading) {
   using protozero::pbf_wire_type;
   if (in.wire_type() != (Number<T> ? pbf_wire_type::varint : pbf_wire_type::length_delimited)) {
     Fail(Code::kInvalid, "malformed message: field {} has the wrong type", in.tag());
   }
   if constexpr (Message<T>) {
-    GetMessage(in.get_message(), value, budget);
+    GetMessage(in.get_message(), value, reading);
   } else if constexpr (Number<T>) {
     value = static_cast<T>(in.get_uint64());
   } else {
@@ -92,32 +98,49 @@ void Get(protozero::pbf_reader& in, T& value, int64_t& budget) {
       value = T::Parse(bytes);
     } else if constexpr (std::is_same_v<T, Digest>) {
       value = Digest::FromBytes(bytes);
-    } else {
+    } else if constexpr (std::is_same_v<T, std::string_view>) {
       value = bytes;
+    } else if (&value == reading.skipped) {
+      reading.skipped_bytes = bytes;
+    } else {
+      value = CopyOf(bytes);
     }
   }
 }
 
 template <class T>
-void Get(protozero::pbf_reader& in, std::vector<T>& values, int64_t& budget) {
-  budget -= sizeof(T);
-  if (budget < 0) Fail(Code::kLimit, "a message holds more list entries than its size explains");
-  Get(in, values.emplace_back(), budget);
+void Get(protozero::pbf_reader& in, std::vector<T>& values, Reading& reading) {
+  reading.budget -= sizeof(T);
+  if (reading.budget < 0)
+    Fail(Code::kLimit, "a message holds more list entries than its size explains");
+  Get(in, values.emplace_back(), reading);
 }
 
 template <Message T>
-void GetMessage(protozero::pbf_reader in, T& message, int64_t& budget) {
+void GetMessage(protozero::pbf_reader in, T& message, Reading& reading) {
   while (in.next()) {
     uint32_t tag = 0;
     const auto read = [&](auto& field) {
       if (++tag != in.tag()) return false;
-      Get(in, field, budget);
+      Get(in, field, reading);
       return true;
     };
     if (!std::apply([&](auto&... field) { return (read(field) || ...); }, T::Fields(message))) {
       in.skip();
     }
   }
+}
+
+// Returns the content of `skipped`.
+template <Message T>
+std::string_view Read(std::string_view bytes, T& message, const std::string* skipped) {
+  Reading reading{(int64_t{16} << 20) + 8 * static_cast<int64_t>(bytes.size()), skipped};
+  try {
+    GetMessage(protozero::pbf_reader(bytes.data(), bytes.size()), message, reading);
+  } catch (const protozero::exception& error) {
+    Fail(Code::kInvalid, "malformed message: {}", error.what());
+  }
+  return reading.skipped_bytes;
 }
 
 }  // namespace codec
@@ -134,12 +157,16 @@ std::string Encode(const T& message) {
 template <codec::Message T>
 T Decode(std::string_view bytes) {
   T message{};
-  int64_t budget = (int64_t{16} << 20) + 8 * static_cast<int64_t>(bytes.size());
-  try {
-    codec::GetMessage(protozero::pbf_reader(bytes.data(), bytes.size()), message, budget);
-  } catch (const protozero::exception& error) {
-    Fail(Code::kInvalid, "malformed message: {}", error.what());
-  }
+  codec::Read(bytes, message, nullptr);
+  return message;
+}
+
+// The same for a message with no views, whose member `large` takes over the memory of `bytes`.
+template <codec::Message T>
+T DecodeInPlace(std::string bytes, std::string T::*large) {
+  T message{};
+  const std::string_view content = codec::Read(bytes, message, &(message.*large));
+  message.*large = Narrow(std::move(bytes), content);
   return message;
 }
 

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "common/base/buffer.h"
 #include "common/base/error.h"
 
 namespace archd::impl {
@@ -16,7 +17,7 @@ std::string Compress(std::string_view bytes, int level, std::string_view referen
   if (bytes.size() + reference.size() > kUsualWindow)
     ZSTD_CCtx_setParameter(context.get(), ZSTD_c_enableLongDistanceMatching, 1);
   ZSTD_CCtx_refPrefix(context.get(), reference.data(), reference.size());
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
+  std::string frame = Zeros(ZSTD_compressBound(bytes.size()));
   const size_t size =
       ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) Fail(Code::kInternal, "zstd: {}", ZSTD_getErrorName(size));
@@ -30,7 +31,7 @@ std::string Decompress(std::string_view frame, std::string_view reference) {
   const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
                                                                    ZSTD_freeDCtx);
   ZSTD_DCtx_refPrefix(context.get(), reference.data(), reference.size());
-  std::string bytes(size, '\0');
+  std::string bytes = Zeros(size);
   if (ZSTD_decompressDCtx(context.get(), bytes.data(), size, frame.data(), frame.size()) != size)
     Fail(Code::kInvalid, "a record does not unpack");
   return bytes;

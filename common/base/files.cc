@@ -9,17 +9,10 @@
 #include <filesystem>
 #include <memory>
 
+#include "common/base/buffer.h"
 #include "common/base/clock.h"
 
 namespace archd::impl {
-namespace {
-
-constexpr uint64_t kSecondNs = 1'000'000'000;
-
-uint64_t Nanoseconds(const timespec& time) { return time.tv_sec * kSecondNs + time.tv_nsec; }
-
-}  // namespace
-
 Fd::~Fd() {
   if (fd_ >= 0) close(fd_);
 }
@@ -42,7 +35,7 @@ bool FileStamp::Settled() const {
 }
 
 std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most) {
-  std::string bytes(expected + 1, '\0');
+  std::string bytes = Zeros(expected + 1);
   size_t size = 0;
   while (size <= most) {
     if (size == bytes.size()) bytes.resize(size * 2 + 4096);
@@ -185,49 +178,6 @@ Fd LockFile(const std::string& path, bool wait) {
     if (errno != EINTR) FailErrno(Code::kInternal, "cannot lock {}", path);
   }
   return file;
-}
-
-std::string RealPath(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::canonical(path, ignored).string();
-}
-
-std::string AbsolutePath(const std::string& path) {
-  if (path.starts_with('/')) return path;
-  return JoinPath(std::filesystem::current_path().string(), path);
-}
-
-std::string NormalPath(std::string_view path) {
-  const bool absolute = path.starts_with('/');
-  std::vector<std::string_view> kept;
-  for (const std::string_view part : Split(path, "/")) {
-    if (part == ".." && !kept.empty() && kept.back() != "..") {
-      kept.pop_back();
-    } else if (part != "." && !(part == ".." && absolute)) {
-      kept.push_back(part);
-    }
-  }
-  std::string normal = absolute ? "/" : "";
-  for (const std::string_view part : kept) normal.append(part).push_back('/');
-  if (!kept.empty()) normal.pop_back();
-  return normal;
-}
-
-std::string_view FolderOf(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
-}
-
-std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::string JoinPath(std::string_view folder, std::string_view name) {
-  std::string path(folder);
-  if (!path.empty() && path.back() != '/') path += '/';
-  return path.append(name);
-}
-
-bool IsWithin(std::string_view path, std::string_view folder) {
-  return Consume(path, folder) && (path.empty() || path[0] == '/' || folder == "/");
 }
 
 }  // namespace archd::impl

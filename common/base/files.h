@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/paths.h"
 
 namespace archd::impl {
 
@@ -99,18 +100,5 @@ bool IsFolder(const std::string& path);
 // An exclusive lock on `path`, held until the descriptor closes. Without `wait`, the descriptor
 // is invalid if someone else holds the lock. Throws kInternal.
 Fd LockFile(const std::string& path, bool wait);
-
-// Empty if `path` does not exist.
-std::string RealPath(const std::string& path);
-std::string AbsolutePath(const std::string& path);
-// Drops "." and empty components, and each "name/..". Does not look at the disk.
-std::string NormalPath(std::string_view path);
-// "" for a bare name, "/" for a name at the top.
-std::string_view FolderOf(std::string_view path);
-std::string_view NameOf(std::string_view path);
-// `name` alone if `folder` is empty.
-std::string JoinPath(std::string_view folder, std::string_view name);
-// Whether `path` is `folder` or lies in it; both must be normal.
-bool IsWithin(std::string_view path, std::string_view folder);
 
 }  // namespace archd::impl

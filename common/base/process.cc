@@ -13,17 +13,6 @@
 #include "common/base/socket.h"
 
 namespace archd::impl {
-namespace {
-
-std::vector<char*> Pointers(const Strings& strings) {
-  std::vector<char*> pointers;
-  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-}  // namespace
-
 pid_t Spawn(const Command& command) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -56,10 +45,10 @@ pid_t Spawn(const Command& command) {
   posix_spawnattr_setflags(&attributes, static_cast<int16_t>(flags));
 
   pid_t child = 0;
-  const int error =
-      posix_spawn(&child, command.arguments[0].c_str(), &actions, &attributes,
-                  Pointers(command.arguments).data(),
-                  command.environment ? Pointers(*command.environment).data() : environ);
+  const int error = posix_spawn(
+      &child, command.arguments[0].c_str(), &actions, &attributes,
+      const_cast<char**>(CStrings(command.arguments).data()),
+      command.environment ? const_cast<char**>(CStrings(*command.environment).data()) : environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   errno = error;
@@ -101,6 +90,15 @@ Finished Run(Command command, Deadline deadline, size_t most_output) {
   }
   finished.status = Wait(child);
   return finished;
+}
+
+std::string OutputOf(const Command& command) {
+  Finished finished = Run(command, Clock::now() + Seconds(60));
+  if (finished.status != 0) {
+    Fail(Code::kUnsupported, "{} {}: {}", command.arguments[0], DescribeStatus(finished.status),
+         Trim(finished.output));
+  }
+  return std::move(finished.output);
 }
 
 std::string DescribeStatus(int status) {

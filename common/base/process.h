@@ -32,6 +32,9 @@ struct Finished {
 // Past the deadline, kills the child and throws kDeadline.
 Finished Run(Command command, Deadline deadline = kNever, size_t most_output = SIZE_MAX);
 
+// What a program prints when it is asked a question. Throws kUnsupported if it fails.
+std::string OutputOf(const Command& command);
+
 // "exited with status 1", "was killed by signal 9 (Killed)".
 std::string DescribeStatus(int status);
 

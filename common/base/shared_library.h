@@ -32,10 +32,4 @@ class SharedLibrary {
 // The function `name` of `library`, with the type that its header declares.
 #define ARCHD_FUNCTION(library, name) (library).Get<decltype(name)>(#name)
 
-inline std::vector<const char*> CStrings(const Strings& strings) {
-  std::vector<const char*> pointers;
-  for (const std::string& string : strings) pointers.push_back(string.c_str());
-  return pointers;
-}
-
 }  // namespace archd::impl

@@ -8,6 +8,8 @@
 #include <array>
 #include <cstring>
 
+#include "common/base/buffer.h"
+
 namespace archd::impl {
 namespace {
 
@@ -121,7 +123,7 @@ std::optional<std::string> ReceiveFrame(const Fd& socket, Deadline deadline) {
       size > kMostFrameBytes) {
     return std::nullopt;
   }
-  std::string bytes(size, '\0');
+  std::string bytes = Zeros(size);
   if (!Receive(socket, bytes.data(), size, deadline)) return std::nullopt;
   return bytes;
 }

@@ -75,6 +75,14 @@ std::string Lower(std::string_view text) {
   return lower;
 }
 
+std::string Upper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) {
+    if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
+  }
+  return upper;
+}
+
 std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
   for (size_t at = 0; (at = text.find(from)) != std::string_view::npos;) {
@@ -107,12 +115,28 @@ std::string Printable(std::string_view text) {
   return result;
 }
 
+bool IsOneOf(std::string_view word, std::string_view list) {
+  while (!list.empty()) {
+    const std::string_view first = list.substr(0, list.find(' '));
+    if (first == word) return true;
+    list.remove_prefix(std::min(first.size() + 1, list.size()));
+  }
+  return false;
+}
+
 std::string_view ConsumeWhile(std::string_view& text, bool (*test)(char)) {
   size_t size = 0;
   while (size < text.size() && test(text[size])) ++size;
   const std::string_view taken = text.substr(0, size);
   text.remove_prefix(size);
   return taken;
+}
+
+std::vector<const char*> CStrings(const Strings& strings) {
+  std::vector<const char*> pointers;
+  for (const std::string& string : strings) pointers.push_back(string.c_str());
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 std::optional<uint64_t> ParseNumber(std::string_view text) {

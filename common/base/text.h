@@ -31,6 +31,7 @@ std::string Join(std::span<const std::string> pieces, std::string_view separator
 std::string JoinSome(std::span<const std::string> pieces, size_t most);
 std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
+std::string Upper(std::string_view text);
 std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to);
 std::string Hex(std::string_view bytes);
 // `text` with terminal control characters, other than newline and tab, spelt as \xNN.
@@ -40,6 +41,8 @@ inline bool Contains(std::string_view text, std::string_view part) {
   return part.empty() ||
          (!text.empty() && memmem(text.data(), text.size(), part.data(), part.size()) != nullptr);
 }
+// Whether `word` is in a list that has a space between its words.
+bool IsOneOf(std::string_view word, std::string_view list);
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 inline bool IsIdentifierChar(char c) {
   return IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$';
@@ -62,6 +65,9 @@ uint64_t ParseSeconds(std::string_view text);
 std::string FormatSize(uint64_t bytes);
 // "2027-01-02 15:04:05 UTC".
 std::string FormatTime(uint64_t unix_seconds);
+
+// For C: a pointer to each, and then null.
+std::vector<const char*> CStrings(const Strings& strings);
 
 template <class T>
 void Append(std::vector<T>& to, const std::vector<T>& more) {

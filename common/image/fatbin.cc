@@ -3,6 +3,7 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include "common/base/buffer.h"
 #include "common/image/bytes.h"
 
 namespace archd::impl {
@@ -82,7 +83,10 @@ FatbinEntry ConsumeEntry(std::string_view& entries) {
 }
 
 std::string FatbinOf(const std::vector<std::string_view>& entries) {
-  std::string fatbin(sizeof(Header), '\0');
+  size_t size = sizeof(Header);
+  for (const std::string_view some : entries) size += some.size();
+  std::string fatbin = WithRoom(size);
+  fatbin.resize(sizeof(Header));
   for (const std::string_view some : entries) fatbin += some;
   const Header header{.entries_size = fatbin.size() - sizeof(Header)};
   std::memcpy(fatbin.data(), &header, sizeof header);
@@ -113,14 +117,14 @@ std::string Unpack(const FatbinEntry& entry) {
   using Kind = FatbinEntry::Kind;
   if (entry.codec == Codec::kUnknown || (entry.kind != Kind::kCubin && entry.kind != Kind::kPtx))
     return {};
-  if (entry.codec == Codec::kNone) return std::string(entry.payload);
+  if (entry.codec == Codec::kNone) return CopyOf(entry.payload);
   // No codec packs code that tightly, so the size is wrong, and must not be allocated.
   if (entry.unpacked_size > kMostUnpackedBytes ||
       entry.unpacked_size > (entry.payload.size() << 15)) {
     Fail(Code::kInvalid, "damaged: an entry claims to unpack to {}",
          FormatSize(entry.unpacked_size));
   }
-  std::string code(entry.unpacked_size, '\0');
+  std::string code = Zeros(entry.unpacked_size);
   const size_t size =
       entry.codec == Codec::kZstd
           ? ZSTD_decompress(code.data(), code.size(), entry.payload.data(), entry.payload.size())

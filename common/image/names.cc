@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/base/owned.h"
+
 namespace archd::impl {
 namespace {
 
@@ -48,44 +50,9 @@ std::string Normalize(std::string_view name) {
   return normal;
 }
 
-// Whether `full` is `name`, or `name` in some namespace.
-bool EndsInName(std::string_view full, std::string_view name) {
-  if (!full.ends_with(name)) return false;
-  full.remove_suffix(name.size());
-  return full.ends_with("::") && !Contains(full, "<");
-}
-
 std::string_view WithoutResult(std::string_view signature) {
   Consume(signature, "void ");
   return signature;
-}
-
-// The index of the one signature that `name` means, by the strictest reading that matches any.
-size_t Match(const Strings& signatures, std::string_view name, std::string_view what,
-             std::string_view advice) {
-  const std::string wanted = Normalize(WithoutResult(Trim(name)));
-  std::array<std::vector<size_t>, 3> matches;
-  Strings names;
-  for (size_t i = 0; i < signatures.size(); ++i) {
-    names.push_back(ShortName(signatures[i]));
-    const std::string normal = Normalize(names.back());
-    const std::string_view without_arguments = std::string_view(normal).substr(0, normal.find('<'));
-    if (normal == wanted || Normalize(WithoutResult(signatures[i])) == wanted)
-      matches[0].push_back(i);
-    if (EndsInName(normal, wanted)) matches[1].push_back(i);
-    if (without_arguments == wanted || EndsInName(without_arguments, wanted))
-      matches[2].push_back(i);
-  }
-  for (const std::vector<size_t>& found : matches) {
-    if (found.size() == 1) return found[0];
-    if (found.empty()) continue;
-    Strings candidates;
-    for (const size_t i : found) candidates.emplace_back(WithoutResult(signatures[i]));
-    Fail(Code::kNotFound, "the {} name '{}' is ambiguous: {}", what, name,
-         JoinSome(candidates, 20));
-  }
-  Fail(Code::kNotFound, "no {} '{}'; the module has {}{}", what, name,
-       names.empty() ? "none" : JoinSome(names, 20), advice);
 }
 
 }  // namespace
@@ -113,34 +80,73 @@ std::string ShortName(std::string_view signature) {
   return scope == kNone ? name : name.substr(scope + 2);
 }
 
-size_t FindKernel(const std::vector<KernelFacts>& kernels, std::string_view name) {
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    if (kernels[i].symbol == name) return i;
-    for (const std::string& expression : kernels[i].expressions) {
-      if (expression == name) return i;
-    }
+void NameIndex::Add(Reading reading, std::string name, size_t index) {
+  std::vector<size_t>& found = readings_.at(reading)[std::move(name)];
+  if (found.empty() || found.back() != index) found.push_back(index);
+}
+
+void NameIndex::AddSignature(std::string signature) {
+  const size_t index = signatures_.size();
+  const std::string normal = Normalize(ShortName(signature));
+  Add(kWhole, normal, index);
+  Add(kWhole, Normalize(WithoutResult(signature)), index);
+  const std::string bare = normal.substr(0, normal.find('<'));
+  Add(kWithoutArguments, bare, index);
+  for (size_t at = 0; (at = bare.find("::", at)) != kNone;) {
+    at += 2;
+    Add(kInNamespace, normal.substr(at), index);
+    Add(kWithoutArguments, bare.substr(at), index);
   }
-  const std::string wanted = Normalize(name);
-  Strings signatures;
-  for (const KernelFacts& kernel : kernels) {
-    for (const std::string& expression : kernel.expressions) {
-      if (Normalize(expression) == wanted) return signatures.size();
-    }
-    signatures.push_back(kernel.signature);
+  signatures_.push_back(std::move(signature));
+}
+
+// By the strictest reading that matches any.
+size_t NameIndex::Match(std::string_view name, std::string_view what,
+                        std::string_view advice) const {
+  const std::string wanted = Normalize(WithoutResult(Trim(name)));
+  for (const auto& reading : readings_) {
+    const auto found = reading.find(wanted);
+    if (found == reading.end()) continue;
+    if (found->second.size() == 1 || &reading == &readings_[kExpression]) return found->second[0];
+    Strings candidates;
+    for (const size_t i : found->second) candidates.emplace_back(WithoutResult(signatures_[i]));
+    Fail(Code::kNotFound, "the {} name '{}' is ambiguous: {}", what, name,
+         JoinSome(candidates, 20));
+  }
+  Strings names;
+  for (const std::string& signature : signatures_) names.push_back(ShortName(signature));
+  Fail(Code::kNotFound, "no {} '{}'; the module has {}{}", what, name,
+       names.empty() ? "none" : JoinSome(names, 20), advice);
+}
+
+size_t NameIndex::Find(const std::vector<KernelFacts>& kernels, std::string_view name) {
+  if (kernels.size() == 1 && kernels[0].symbol == name) return 0;
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0, count = exact_.empty() ? kernels.size() : 0; i < count; ++i) {
+    exact_.emplace(kernels[i].symbol, i);
+    for (const std::string& expression : kernels[i].expressions) exact_.emplace(expression, i);
+  }
+  if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+  for (size_t i = signatures_.size(); i < kernels.size(); ++i) {
+    for (const std::string& expression : kernels[i].expressions)
+      Add(kExpression, Normalize(expression), i);
+    AddSignature(kernels[i].signature);
   }
   return Match(
-      signatures, name, "kernel",
+      name, "kernel",
       Contains(name, "<") || kernels.empty()
           ? ". A template is instantiated only if the source uses it or the request names it"
           : "");
 }
 
-size_t FindVariable(const Strings& symbols, std::string_view name) {
-  const auto exact = std::find(symbols.begin(), symbols.end(), name);
-  if (exact != symbols.end()) return exact - symbols.begin();
-  Strings names;
-  for (const std::string& symbol : symbols) names.push_back(Demangle(symbol));
-  return Match(names, name, "variable", "");
+size_t NameIndex::Find(const Strings& variables, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  for (size_t i = signatures_.size(); i < variables.size(); ++i) {
+    exact_.emplace(variables[i], i);
+    AddSignature(Demangle(variables[i]));
+  }
+  const auto found = exact_.find(name);
+  return found != exact_.end() ? found->second : Match(name, "variable", "");
 }
 
 }  // namespace archd::impl

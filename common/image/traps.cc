@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/image/elf.h"
+#include "common/image/ptx.h"
 
 namespace archd::impl {
 namespace {
@@ -12,18 +13,11 @@ constexpr std::array<std::string_view, 2> kMessages = {
     "Arch conditional MMA instruction used without targeting",
     "without CUTE_ARCH_MMA_SM90A_ENABLED"};
 
-// PTX spells a string as a list of numbers.
-std::string InPtx(std::string_view text) {
-  Strings numbers;
-  for (const char c : text) numbers.push_back(std::to_string(c));
-  return Join(numbers, ", ");
-}
-
 }  // namespace
 
 bool HasCutlassTrap(std::string_view code) {
   return std::any_of(kMessages.begin(), kMessages.end(), [&](std::string_view message) {
-    return ElfFile::Matches(code) ? Contains(code, message) : Contains(code, InPtx(message));
+    return ElfFile::Matches(code) ? Contains(code, message) : Contains(code, PtxBytes(message));
   });
 }
 

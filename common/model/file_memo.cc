@@ -15,11 +15,7 @@ Digest MemoKey() {
 
 FileMemo::FileMemo(std::string storage, Reader reader)
     : storage_(std::move(storage)), reader_(std::move(reader)) {
-  const auto bytes = TryReadFile(storage_);
-  const auto record = bytes ? Record::Open(*bytes, MemoKey()) : std::nullopt;
-  if (!record) return;
-  std::string buffer;
-  Stored stored = Decode<Stored>(record->Body(buffer));
+  Stored stored = Decode<Stored>(Unseal(TryReadFile(storage_), MemoKey()).value_or(""));
   entries_.reserve(stored.entries.size());
   for (Entry& entry : stored.entries) {
     entry.settled = true;

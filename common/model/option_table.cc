@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "common/base/text.h"
 
@@ -140,17 +141,50 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--fdevice-syntax-only -fdevice-syntax-only", kFlag, kRefused, kNoKernel},
 });
 
-bool IsListed(std::string_view list, std::string_view name) {
-  const auto names = Split(list, " ");
-  return std::count(names.begin(), names.end(), name) != 0;
-}
-
 }  // namespace
 
-std::span<const OptionRule> OptionRules() { return kRules; }
+const OptionRule* FindRule(std::string_view name) {
+  static const auto* const by_name = [] {
+    auto* map = new std::unordered_map<std::string_view, const OptionRule*>;
+    for (const OptionRule& rule : kRules) {
+      for (const std::string_view spelling : Split(rule.names, " ")) map->emplace(spelling, &rule);
+    }
+    return map;
+  }();
+  const auto found = by_name->find(name);
+  return found == by_name->end() ? nullptr : found->second;
+}
+
+std::string DescribeOptions() {
+  constexpr std::array<std::string_view, 8> kTreatments = {"Given to either compiler",
+                                                           "Given to NVRTC; nvcc needs no telling",
+                                                           "Given to nvcc; NVRTC needs no telling",
+                                                           "Forces NVRTC",
+                                                           "Forces nvcc",
+                                                           "Translated",
+                                                           "Dropped",
+                                                           "Refused"};
+  std::string table = "| Options | Treatment |\n|---|---|\n";
+  Strings names;
+  const std::span<const OptionRule> rules = kRules;
+  for (size_t i = 0; i < rules.size(); ++i) {
+    const OptionRule& rule = rules[i];
+    const auto spellings = Split(rule.names, " ");
+    names.push_back(Format("`{}`", spellings[std::min<size_t>(1, spellings.size() - 1)]));
+    if (i + 1 < rules.size() && rules[i + 1].treatment == rule.treatment &&
+        rules[i + 1].note == rule.note) {
+      continue;
+    }
+    table += Format("| {} | {}{}{} |\n", Join(names, " "), kTreatments[rule.treatment],
+                    rule.note.empty() ? "" : ": ", rule.note);
+    names.clear();
+  }
+  return table;
+}
 
 bool IsSafePtxasOption(std::string_view name) {
-  return IsListed(
+  return IsOneOf(
+      name,
       "O0 O1 O2 O3 O4 O opt-level v verbose w disable-warnings Werror warning-as-error "
       "dlcm def-load-cache dscm def-store-cache flcm force-load-cache fscm force-store-cache "
       "maxrregcount func-maxrregcount device-function-maxrregcount maxntid minnctapersm fmad "
@@ -161,8 +195,7 @@ bool IsSafePtxasOption(std::string_view name) {
       "sp-bounds-check make-errors-visible-at-exit legacy-bar-warp-wide-behavior "
       "warn-spills warn-on-spills warn-lmem-usage warn-on-local-memory-usage warn-double-usage "
       "warn-on-double-precision-use suppress-stack-size-warning suppress-double-demote-warning "
-      "suppress-sparse-mma-advisory-info suppress-async-bulk-multicast-advisory-warning",
-      name);
+      "suppress-sparse-mma-advisory-info suppress-async-bulk-multicast-advisory-warning");
 }
 
 bool IsHostOnlyOption(std::string_view option) {
@@ -174,11 +207,11 @@ bool IsHostOnlyOption(std::string_view option) {
                                              " ")) {
     if (option.starts_with(prefix)) return true;
   }
-  return IsListed(
+  return IsOneOf(
+      option,
       "-w -fPIC -fpic -fPIE -fpie -pthread -fopenmp -pedantic -pipe -rdynamic -m64 -ffast-math "
       "-fno-strict-aliasing -fno-omit-frame-pointer -ffunction-sections -fdata-sections "
-      "-funroll-loops",
-      option);
+      "-funroll-loops");
 }
 
 }  // namespace archd::impl

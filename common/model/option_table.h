@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace archd::impl {
@@ -30,7 +31,11 @@ struct OptionRule {
   std::string_view values = {};  // Space-separated, if only these are valid.
 };
 
-std::span<const OptionRule> OptionRules();
+// By any of its names; null if there is none.
+const OptionRule* FindRule(std::string_view name);
+
+// The table as Markdown.
+std::string DescribeOptions();
 
 // The options of ptxas that -Xptxas may pass: none of them names a file or changes the target.
 bool IsSafePtxasOption(std::string_view name);

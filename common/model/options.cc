@@ -1,7 +1,6 @@
 #include "common/model/options.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "common/model/option_table.h"
@@ -13,18 +12,6 @@ constexpr size_t kNone = std::string_view::npos;
 
 std::string_view CanonicalName(const OptionRule& rule) {
   return rule.names.substr(0, rule.names.find(' '));
-}
-
-const OptionRule* FindRule(std::string_view name) {
-  static const auto* const by_name = [] {
-    auto* map = new std::unordered_map<std::string_view, const OptionRule*>;
-    for (const OptionRule& rule : OptionRules()) {
-      for (const std::string_view spelling : Split(rule.names, " ")) map->emplace(spelling, &rule);
-    }
-    return map;
-  }();
-  const auto found = by_name->find(name);
-  return found == by_name->end() ? nullptr : found->second;
 }
 
 struct Spelling {
@@ -149,7 +136,7 @@ class Parser {
     std::string lower;
     if (!rule.values.empty()) {
       value = lower = Lower(value);
-      if (!Contains(Format(" {} ", rule.values), Format(" {} ", value)) || Contains(value, " ")) {
+      if (!IsOneOf(value, rule.values)) {
         Fail(Code::kInvalid, "'{}' is not a valid value for {}; it takes {}", value, name,
              rule.values);
       }
@@ -242,108 +229,12 @@ class Parser {
   Strings host_options_;
 };
 
-void Force(Compiler compiler, const std::string& option, Recipe& recipe) {
-  if (recipe.forced != Compiler::kAuto && recipe.forced != compiler) {
-    Fail(Code::kInvalid, "{} needs {}, but {} needs {}", option, CompilerName(compiler),
-         recipe.forced_by, CompilerName(recipe.forced));
-  }
-  recipe.forced = compiler;
-  recipe.forced_by = option;
-}
-
-void AddTranslated(const std::string& option, std::string_view value, Recipe& recipe) {
-  if (option.starts_with(kDefineOption) || option.starts_with(kUndefineOption)) {
-    recipe.macros.push_back(ReplaceAll(option, "\\,", ","));
-  } else if (option.starts_with(kPreIncludeOption)) {
-    recipe.pre_includes.emplace_back(value);
-  } else if (option == "--disable-warnings") {
-    recipe.quiet = true;
-  } else if (value == "-v" || value == "--verbose") {
-    recipe.verbose_ptxas = true;
-  } else {
-    recipe.ptxas_extra.emplace_back(value);
-  }
-}
-
-// What nvcc itself would tell ptxas.
-void AddPtxasOptions(const Strings& canonical, Recipe& recipe) {
-  bool optimized = false;
-  for (const std::string& option : canonical) {
-    for (const std::string_view shared : {"--fmad=", "--maxrregcount=", "--generate-line-info",
-                                          "--Ofast-compile=", "--device-stack-protector="}) {
-      if (option.starts_with(shared)) recipe.ptxas.push_back(option);
-    }
-    if (option.starts_with("--Werror") && Contains(option, "all-warnings")) {
-      recipe.ptxas.emplace_back("--warning-as-error");
-    }
-    if (option.starts_with("--relocatable-device-code="))
-      recipe.relocatable = option == kRelocatableOption;
-    recipe.lto = recipe.lto || option == kLtoOption;
-    recipe.debug = recipe.debug || option == "--device-debug";
-    optimized = optimized || option == "--dopt=on";
-  }
-  if (recipe.lto && !std::exchange(recipe.relocatable, true))
-    recipe.nvcc.emplace_back(kRelocatableOption);
-  if (recipe.relocatable) recipe.ptxas.emplace_back("--compile-only");
-  if (recipe.debug && optimized) {
-    recipe.ptxas.emplace_back("--generate-line-info");
-  } else if (recipe.debug) {
-    Append(recipe.ptxas, {"-g", "--dont-merge-basicblocks", "--return-at-end"});
-  }
-}
-
 }  // namespace
 
 ParsedOptions ParseOptions(const Strings& arguments) {
   Parser parser;
   parser.ParseAll(arguments);
   return parser.Finish();
-}
-
-Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
-  Recipe recipe;
-  if (asked != Compiler::kAuto) Force(asked, "the request", recipe);
-  for (const std::string& option : canonical) {
-    const auto [rule, value] = Recognize(option);
-    const OptionRule::Treatment treatment = rule->treatment;
-    if (treatment == OptionRule::kTranslated) {
-      AddTranslated(option, value.value_or(""), recipe);
-      continue;
-    }
-    if (treatment == OptionRule::kForcesNvrtc) Force(Compiler::kNvrtc, option, recipe);
-    if (treatment == OptionRule::kForcesNvcc) Force(Compiler::kNvcc, option, recipe);
-    if (treatment != OptionRule::kNvccIfUsed) recipe.nvrtc.push_back(option);
-    if (treatment != OptionRule::kNvrtcIfUsed) recipe.nvcc.push_back(option);
-  }
-  AddPtxasOptions(canonical, recipe);
-  return recipe;
-}
-
-std::string DescribeOptions() {
-  constexpr std::array<std::string_view, 8> kTreatments = {"Given to either compiler",
-                                                           "Given to NVRTC; nvcc needs no telling",
-                                                           "Given to nvcc; NVRTC needs no telling",
-                                                           "Forces NVRTC",
-                                                           "Forces nvcc",
-                                                           "Translated",
-                                                           "Dropped",
-                                                           "Refused"};
-  std::string table = "| Options | Treatment |\n|---|---|\n";
-  Strings names;
-  const std::span<const OptionRule> rules = OptionRules();
-  for (size_t i = 0; i < rules.size(); ++i) {
-    const OptionRule& rule = rules[i];
-    const auto spellings = Split(rule.names, " ");
-    names.push_back(Format("`{}`", spellings[std::min<size_t>(1, spellings.size() - 1)]));
-    if (i + 1 < rules.size() && rules[i + 1].treatment == rule.treatment &&
-        rules[i + 1].note == rule.note) {
-      continue;
-    }
-    table += Format("| {} | {}{}{} |\n", Join(names, " "), kTreatments[rule.treatment],
-                    rule.note.empty() ? "" : ": ", rule.note);
-    names.clear();
-  }
-  return table;
 }
 
 }  // namespace archd::impl

@@ -34,7 +34,7 @@ struct ResolveReply {
   static auto Fields(auto& m) { return std::tie(m.epoch, m.outcomes, m.missing); }
 };
 
-// Each request names its method and its reply.
+// Each request names its method and its reply, and says if a second call would answer otherwise.
 struct ResolveRequest {
   static constexpr const char* kMethod = "/archd.v1.Cache/Resolve";
   using Reply = ResolveReply;
@@ -184,6 +184,7 @@ struct Credentials {
 struct CreateTokenRequest {
   static constexpr const char* kMethod = "/archd.v1.Admin/CreateToken";
   using Reply = Credentials;
+  struct NotRepeatable;
 
   TokenInfo token;
 
@@ -204,6 +205,7 @@ struct ListTokensRequest : Empty {
 struct RevokeTokenRequest {
   static constexpr const char* kMethod = "/archd.v1.Admin/RevokeToken";
   using Reply = Empty;
+  struct NotRepeatable;
 
   std::string name;
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "common/base/buffer.h"
 #include "common/base/compress.h"
 
 namespace archd::impl {
@@ -25,12 +26,10 @@ uint64_t Checksum(std::string_view record, Packing packing) {
 }  // namespace
 
 std::string SealRecord(const Digest& key, uint64_t stamp, std::string_view body, Packing packing) {
-  std::string record(sizeof(Header), '\0');
-  if (packing == Packing::kZstd) {
-    record += Compress(body, 3);
-  } else {
-    record += body;
-  }
+  std::string frame;
+  if (packing == Packing::kZstd) body = frame = Compress(body, 3);
+  std::string record = WithRoom(sizeof(Header) + body.size());
+  record.append(sizeof(Header), '\0').append(body);
   const Header header{.packing = packing, .key = key, .stamp = stamp};
   std::memcpy(record.data(), &header, sizeof header);
   const uint64_t checksum = Checksum(record, packing);
@@ -60,15 +59,17 @@ std::optional<Record> Record::Open(std::string_view bytes, const Digest& key) {
   return record;
 }
 
-std::string_view Record::Body(std::string& buffer) const {
-  if (packing_ == Packing::kPlain) return body_;
-  buffer = Decompress(body_);
-  return buffer;
+std::string Record::Body() const {
+  return packing_ == Packing::kZstd ? Decompress(body_) : CopyOf(body_);
 }
 
 std::string Record::TakeBody(std::string&& bytes) const {
-  if (packing_ == Packing::kZstd) return Decompress(body_);
-  return std::move(bytes.erase(0, sizeof(Header)));
+  return packing_ == Packing::kZstd ? Decompress(body_) : Narrow(std::move(bytes), body_);
+}
+
+std::optional<std::string> Unseal(const std::optional<std::string_view>& bytes, const Digest& key) {
+  const auto record = Record::Open(bytes.value_or(""), key);
+  return record ? std::optional(record->Body()) : std::nullopt;
 }
 
 uint64_t StampOf(std::string_view record) {
@@ -77,10 +78,6 @@ uint64_t StampOf(std::string_view record) {
   return stamp;
 }
 
-std::string BodyOf(std::string_view record) {
-  std::string buffer;
-  const std::string_view body = Record::Open(record).value().Body(buffer);
-  return buffer.empty() ? std::string(body) : buffer;
-}
+std::string BodyOf(std::string_view record) { return Record::Open(record).value().Body(); }
 
 }  // namespace archd::impl

@@ -29,8 +29,8 @@ class Record {
   static std::optional<Record> Open(std::string_view bytes, const Digest& key);
 
   uint64_t stamp() const { return stamp_; }
-  // A view of the record's bytes, or of `buffer` if they had to be unpacked. Throws kInvalid.
-  std::string_view Body(std::string& buffer) const;
+  // Throws kInvalid.
+  std::string Body() const;
   // The same, given the string that was opened, whose memory it reuses.
   std::string TakeBody(std::string&& bytes) const;
 
@@ -40,6 +40,9 @@ class Record {
   Packing packing_ = Packing::kPlain;
   std::string_view body_;
 };
+
+// The body, if there are bytes and they are a whole record under `key`.
+std::optional<std::string> Unseal(const std::optional<std::string_view>& bytes, const Digest& key);
 
 // For a record that is known to be whole.
 uint64_t StampOf(std::string_view record);

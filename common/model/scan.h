@@ -20,8 +20,12 @@ struct Include {
 // #if. An include computed by a macro is not seen; the daemon reports those.
 std::vector<Include> ScanIncludes(std::string_view text);
 
-// The size of the leading part of `text` that can be precompiled: directives only, up to the end
-// of the last #include, or of the #if around it.
-size_t LeadingIncludesSize(std::string_view text);
+// An #include, or the #if around one, that has only directives before it. The text up to its end
+// can be precompiled.
+struct LeadingInclude {
+  size_t end = 0;
+  std::string directives;  // Since the one before, without comments.
+};
+std::vector<LeadingInclude> LeadingIncludes(std::string_view text);
 
 }  // namespace archd::impl

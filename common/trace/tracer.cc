@@ -18,13 +18,14 @@
 #include <cstring>
 #include <ctime>
 
+#include "common/base/clock.h"
+
 #define ARCHD_NEXT(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_NEXT, #name))
 
 namespace {
 
+using archd::impl::Nanoseconds;
 using archd::impl::Traced;
-
-uint64_t Nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000ULL + time.tv_nsec; }
 
 // Must not allocate: cicc's allocator opens files while it starts.
 void Note(Traced what, const char* path, int opened = -1, const char* answer = nullptr) {

@@ -7,6 +7,7 @@
 
 #include "common/base/codec.h"
 #include "common/base/locations.h"
+#include "common/base/owned.h"
 
 namespace archd::impl {
 namespace {
@@ -14,9 +15,6 @@ namespace {
 constexpr const char* kFile = "certificate";
 constexpr const char* kOwnName = "archd";
 constexpr int kLifeDays = 30 * 365;
-
-template <class T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 struct Stored {
   std::string chain;

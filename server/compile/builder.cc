@@ -52,7 +52,7 @@ class Attempts {
       if (!rejected || !may_use_nvcc) return report;
     }
     built_.result.compiler = Compiler::kNvcc;
-    built_.used_precompiled = false;
+    built_.used_precompiled = built_.rehearsed = false;
     return Run(task_.PlainJob(folder_, Job::Step::kNvcc, text));
   }
 
@@ -62,26 +62,39 @@ class Attempts {
  private:
   Report CompileWithNvrtc(const std::string& text) {
     const Job plain = task_.PlainJob(folder_, Job::Step::kNvrtc, text);
-    const auto prefix = headers_.PrefixOf(task_, text);
-    const auto header = prefix ? headers_.Find(*prefix, task_, text) : nullptr;
-    if (header) {
+    PrecompiledHeaders::Visit visit(headers_, task_, text);
+    auto choice = visit.Find();
+    for (; choice.header; choice = visit.Find()) {
+      const PrecompiledHeader& header = *choice.header;
       Job job = plain;
-      MakePrecompiledJob(job, prefix->size, header->deferred);
-      job.precompiled = header->path;
+      choice.prefix->MakeUser(job, folder_, header.deferred);
+      job.precompiled = header.path;
+      const auto start = Clock::now();
       Report report = Run(job);
       if (report.killed || report.failure.code == Code::kLimit) return report;
-      if (!report.failure && !header->WasReadAgain(folder_, report.lookups)) {
-        Append(absent_, folder_.Classify(header->lookups).absent);
-        report.result.log.insert(0, header->log);
-        built_.used_precompiled = true;
-        return report;
+      // Whatever else went wrong, the plain compile has the last word.
+      if (report.failure) {
+        if (report.failure.code != Code::kCompile) visit.Discard(choice);
+        break;
       }
-      // Whatever went wrong, the plain compile has the last word.
-      if (report.failure && report.failure.code != Code::kCompile)
-        headers_.Discard(*prefix, header);
+      const bool rehearsed = choice.prefix->kind == Prefix::Kind::kRehearsal;
+      if (ShowsPrefix(report.result.log) || header.WasReadAgain(folder_, report.lookups) ||
+          (rehearsed && !report.rehearsable)) {
+        visit.Refuse(choice);
+        continue;
+      }
+      Append(absent_, folder_.Classify(header.lookups).absent);
+      report.result.log.insert(0, header.log);
+      built_.used_precompiled = true;
+      built_.rehearsed = rehearsed;
+      visit.Succeeded(choice, report.rehearsable, Millis(MillisSince(start)));
+      return report;
     }
+    const auto start = Clock::now();
     Report report = Run(plain);
-    if (prefix && !header && !report.failure) headers_.Suggest(*prefix, task_, text);
+    if (report.failure) return report;
+    if (choice.header) visit.Refuse(choice);
+    visit.Succeeded({}, report.rehearsable, Millis(MillisSince(start)));
     return report;
   }
 

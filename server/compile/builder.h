@@ -11,6 +11,7 @@ struct Built {
   uint64_t peak_bytes = 0;
   bool killed = false;
   bool used_precompiled = false;
+  bool rehearsed = false;
   // Its hundreds of files are removed after the answer has gone out.
   std::shared_ptr<JobFolder> folder;
 };

@@ -96,6 +96,12 @@ Job JobFolder::NewJob(std::string_view main_name) const {
           .inputs = inputs_};
 }
 
+std::string JobFolder::WriteOwnHeader(std::string_view text) const {
+  std::string relative = JoinPath(roots_[0], kOwnHeader);
+  WriteFile(JoinPath(path_, relative), text);
+  return relative;
+}
+
 JobFolder::Dependencies JobFolder::Classify(const std::vector<Lookup>& lookups) const {
   Dependencies dependencies;
   for (const Lookup& lookup : lookups) {
@@ -115,7 +121,7 @@ JobFolder::Dependencies JobFolder::Classify(const std::vector<Lookup>& lookups) 
         in_root ? LogicalPath{static_cast<uint32_t>(root), NormalPath(rest)}.Joined() : "";
     if (files_.Find(logical) != nullptr) {
       dependencies.read.push_back(std::move(logical));
-    } else if (!IsFolder(JoinPath(path_, lookup.path))) {
+    } else if (rest != kOwnHeader && !IsFolder(JoinPath(path_, lookup.path))) {
       Fail(Code::kCompile, "the source includes {}, which lies outside the folders that were sent",
            rest);
     }

@@ -1,88 +1,151 @@
 #include "server/compile/precompiled.h"
 
-#include <unistd.h>
-
-#include <unordered_set>
-
 #include "common/base/log.h"
-#include "common/model/scan.h"
 
 namespace archd::impl {
 namespace {
 
-constexpr size_t kMostOrders = 8;
-constexpr size_t kMostFamilies = 4096;
-constexpr size_t kMostPrefixBytes = 1 << 20;
+using enum Prefix::Kind;
 
-// For each file, the first of them that is the same file.
-std::vector<size_t> Aliases(const std::vector<uint32_t>& identities) {
-  std::unordered_map<uint32_t, size_t> first;
-  std::vector<size_t> aliases;
-  for (const uint32_t identity : identities)
-    aliases.push_back(first.emplace(identity, aliases.size()).first->second);
-  return aliases;
-}
+constexpr size_t kMostFamilies = 16384;
+constexpr Millis kWorthRehearsing(100);
+constexpr Millis kQuiet(30);  // With no compile for so long, a batch is over.
 
 }  // namespace
-
-PrecompiledHeader::~PrecompiledHeader() { unlink(path.c_str()); }
-
-bool PrecompiledHeader::Suits(const FileSet& files) const {
-  std::vector<uint32_t> then;
-  std::vector<uint32_t> now;
-  for (const File& file : read) {
-    const File* present = files.Find(file.path);
-    if (present == nullptr || present->digest != file.digest) return false;
-    then.push_back(file.identity);
-    now.push_back(present->identity);
-  }
-  return Aliases(then) == Aliases(now) &&
-         std::none_of(absent.begin(), absent.end(),
-                      [&](const std::string& other) { return files.Find(other) != nullptr; });
-}
-
-bool PrecompiledHeader::WasReadAgain(const JobFolder& folder,
-                                     const std::vector<Lookup>& later) const {
-  const auto inode = [&](const Lookup& lookup) {
-    return FileStamp::Of(lookup.path.starts_with('/') ? lookup.path
-                                                      : JoinPath(folder.path(), lookup.path))
-        .value_or(FileStamp())
-        .inode;
-  };
-  std::unordered_set<std::string_view> spellings;
-  for (const Lookup& lookup : lookups) spellings.insert(lookup.path);
-  std::unordered_set<uint64_t> others;
-  for (const Lookup& lookup : later) {
-    if (lookup.found && !spellings.contains(lookup.path)) others.insert(inode(lookup));
-  }
-  return !others.empty() && std::any_of(lookups.begin(), lookups.end(), [&](const Lookup& lookup) {
-    return lookup.found && others.contains(inode(lookup));
-  });
-}
 
 PrecompiledHeaders::PrecompiledHeaders(std::string scratch_folder, uint64_t most_bytes)
     : scratch_folder_(std::move(scratch_folder)),
       most_bytes_(most_bytes),
-      builder_([this](const std::stop_token& stop) { Work(stop); }) {}
+      builders_{std::jthread([this](const std::stop_token& stop) { Work(urgent_, stop); }),
+                std::jthread([this](const std::stop_token& stop) { Work(idle_, stop); })} {}
 
-std::optional<PrecompiledHeaders::Prefix> PrecompiledHeaders::PrefixOf(
-    const Task& task, std::string_view text) const {
-  // Debug information would name the file that made the header.
-  const Strings& options = task.action.options;
-  const size_t size = LeadingIncludesSize(text);
-  if (most_bytes_ == 0 || !task.toolkit->HasPrecompiledHeaders() || size > kMostPrefixBytes ||
-      std::count(options.begin(), options.end(), "--device-debug") != 0) {
-    return std::nullopt;
+PrecompiledHeaders::Visit::Visit(PrecompiledHeaders& headers, const Task& task,
+                                 const std::string& text)
+    : owner_(headers),
+      task_(task),
+      text_(text),
+      prefixes_(headers.most_bytes_ == 0 ? std::vector<Prefix>() : Prefix::AllOf(task, text)),
+      files_(FileSetDigest(*task.files)) {
+  const std::lock_guard lock(owner_.mutex_);
+  ++owner_.visits_;
+  if (owner_.families_.size() > kMostFamilies) {
+    std::erase_if(owner_.families_, [](const auto& entry) {
+      return entry.second.entries.empty() && !entry.second.ordered;
+    });
   }
-  return Prefix{KeyBuilder("prefix")
-                    .Add("namespace", task.space)
-                    .Add("fork server", task.toolkit->workers().Generation())
-                    .Add("target", task.variant.frontend.Number())
-                    .Add("directives", text.substr(0, size))
-                    .AddEach("root", JobFolder::Roots(*task.files))
-                    .AddEach("option", DeferredOptions(options, DeferrableMacros(options)))
-                    .Finish(),
-                size};
+}
+
+PrecompiledHeaders::Visit::~Visit() {
+  const std::lock_guard lock(owner_.mutex_);
+  if (--owner_.visits_ == 0 && !owner_.idle_.orders.empty()) owner_.changed_.notify_all();
+}
+
+PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Match() {
+  Choice choice;
+  for (const Prefix& prefix : prefixes_) {
+    for (Entry& entry : owner_.families_[prefix.family].entries) {
+      if (!entry.header->Suits(prefix, task_)) continue;
+      if (entry.refused.contains(RefusalKey(prefix))) return {&prefix, nullptr};
+      entry.last_use = ++owner_.clock_;
+      if (!choice.header) choice = {&prefix, entry.header};
+      // The next edit of the preamble will need the header behind a rehearsal.
+      if (prefix.kind != kRehearsal) return choice;
+    }
+  }
+  return choice;
+}
+
+PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Find() {
+  std::unique_lock lock(owner_.mutex_);
+  const Choice choice = Match();
+  const Prefix* coming = nullptr;
+  for (const Prefix& prefix : prefixes_) {
+    if (&prefix == choice.prefix || coming != nullptr || !may_order_) break;
+    if (prefix.kind != kRehearsal && Order(prefix, 2, prefix.kind == kAllIncludes ? 2 : 3))
+      coming = &prefix;
+  }
+  may_order_ = false;
+  if (choice.header || coming == nullptr) return choice;
+
+  // A header takes a little longer than a plain compile. Past half of that, waiting is the quicker
+  // way, and leaves it the cores.
+  Family& family = owner_.families_[coming->family];
+  const Millis plain = family.plain_time;
+  if (!family.build_start || plain == Millis(0) || Clock::now() < *family.build_start + plain / 2)
+    return choice;
+  if (!family.end_of_waiting) family.end_of_waiting = Clock::now() + 2 * plain;
+  owner_.changed_.wait_until(lock, Deadline(*family.end_of_waiting),
+                             [&] { return !owner_.families_[coming->family].ordered; });
+  return Match();
+}
+
+// Counts a miss, and orders the header from so many in a row. True if one is on its way.
+bool PrecompiledHeaders::Visit::Order(const Prefix& prefix, unsigned idle_from,
+                                      unsigned urgent_from) {
+  Family& family = owner_.families_[prefix.family];
+  // Only a build shows which files a shorter prefix reads. If its header went stale, they count.
+  const bool files_count = prefix.kind != kSomeIncludes || family.has_built;
+  const Digest need =
+      KeyBuilder("need")
+          .Add("files", files_count ? files_ : Digest())
+          .Add("preamble", prefix.preamble)
+          .AddEach("option", DeferredOptions(task_.action.options, Deferred(family, task_)))
+          .Finish();
+  family.misses = std::exchange(family.need, need) == need ? family.misses + 1 : 1;
+  if (family.misses < idle_from || family.hopeless == need) return false;
+
+  const bool urgent = family.misses >= urgent_from;
+  if (urgent && std::erase_if(owner_.idle_.orders, [&](const auto& order) {
+                  return order.prefix.family == prefix.family;
+                }) != 0) {
+    --owner_.pending_;
+    family.ordered = false;
+  }
+  if (!family.ordered)
+    owner_.Enqueue(urgent ? owner_.urgent_ : owner_.idle_,
+                   {prefix, task_, text_.substr(0, prefix.size), need});
+  return true;
+}
+
+void PrecompiledHeaders::Visit::Succeeded(const Choice& used, bool rehearsable, Millis elapsed) {
+  // A rehearsal costs a compile or two, and spares each later one a tenth to a half.
+  constexpr unsigned kSweep = 12;
+  const std::lock_guard lock(owner_.mutex_);
+  for (auto prefix = prefixes_.rbegin(); prefix != prefixes_.rend(); ++prefix) {
+    Family& family = owner_.families_[prefix->family];
+    if (!used.header) family.plain_time = elapsed;
+    if (used.header && used.prefix <= &*prefix) continue;
+    // After the first, wait for a second miss: a header or a macro may change with every request.
+    if (prefix->kind == kRehearsal) {
+      if (rehearsable && elapsed >= kWorthRehearsing)
+        Order(*prefix, family.has_built ? 2 : 1, kSweep);
+    } else if (prefix->kind == kAllIncludes && !family.has_built && !family.ordered &&
+               family.hopeless != family.need) {
+      owner_.Enqueue(owner_.idle_, {*prefix, task_, text_.substr(0, prefix->size), family.need});
+    }
+  }
+}
+
+// What follows the prefix is to blame: the other includes, or else the text.
+Digest PrecompiledHeaders::Visit::RefusalKey(const Prefix& prefix) const {
+  return prefix.kind == kSomeIncludes
+             ? std::ranges::find(prefixes_, kAllIncludes, &Prefix::kind)->family
+             : task_.action.main;
+}
+
+void PrecompiledHeaders::Visit::Refuse(const Choice& choice) {
+  if (choice.prefix->kind == kRehearsal) return Discard(choice);  // It serves no other source.
+  const std::lock_guard lock(owner_.mutex_);
+  for (Entry& entry : owner_.families_[choice.prefix->family].entries) {
+    if (entry.header == choice.header) entry.refused.insert(RefusalKey(*choice.prefix));
+  }
+}
+
+void PrecompiledHeaders::Visit::Discard(const Choice& choice) {
+  const std::lock_guard lock(owner_.mutex_);
+  Family& family = owner_.families_[choice.prefix->family];
+  std::erase_if(family.entries, [&](const Entry& entry) { return entry.header == choice.header; });
+  family.misses = 0;
 }
 
 MacroNames PrecompiledHeaders::Deferred(const Family& family, const Task& task) {
@@ -91,135 +154,50 @@ MacroNames PrecompiledHeaders::Deferred(const Family& family, const Task& task) 
   return names;
 }
 
-Digest PrecompiledHeaders::Need(const Family& family, const Task& task) {
-  return KeyBuilder("need")
-      .Add("files", FileSetDigest(*task.files))
-      .AddEach("option", DeferredOptions(task.action.options, Deferred(family, task)))
-      .Finish();
-}
-
-PrecompiledHeaders::Entry* PrecompiledHeaders::Match(Family& family, const Task& task) {
-  for (Entry& entry : family.entries) {
-    const PrecompiledHeader& header = *entry.header;
-    if (header.options == DeferredOptions(task.action.options, header.deferred) &&
-        header.Suits(*task.files)) {
-      entry.last_use = ++clock_;
-      return &entry;
-    }
-  }
-  return nullptr;
-}
-
-std::shared_ptr<const PrecompiledHeader> PrecompiledHeaders::Find(const Prefix& prefix,
-                                                                  const Task& task,
-                                                                  const std::string& text) {
-  const std::lock_guard lock(mutex_);
-  if (families_.size() > kMostFamilies) {
-    std::erase_if(families_, [](const auto& entry) {
-      return entry.second.entries.empty() && !entry.second.building;
-    });
-  }
-  Family& family = families_[prefix.family];
-  if (const Entry* entry = Match(family, task)) return entry->header;
-  if (const Digest need = Need(family, task); std::exchange(family.last_miss, need) == need) {
-    Enqueue(family, {prefix, task, text.substr(0, prefix.size), true});
-  }
-  return nullptr;
-}
-
-void PrecompiledHeaders::Suggest(const Prefix& prefix, const Task& task, const std::string& text) {
-  const std::lock_guard lock(mutex_);
-  Family& family = families_[prefix.family];
-  // After the first, wait for a second miss: a header or a macro may change with every request.
-  if (!family.has_built) Enqueue(family, {prefix, task, text.substr(0, prefix.size), false});
-}
-
-void PrecompiledHeaders::Enqueue(Family& family, Order order) {
-  if (family.building || family.hopeless == Need(family, order.task)) return;
-  family.building = true;
+void PrecompiledHeaders::Enqueue(Lane& lane, Order order) {
+  families_[order.prefix.family].ordered = true;
+  lane.orders.push_back(std::move(order));
   ++pending_;
-  order.urgent ? orders_.push_front(std::move(order)) : orders_.push_back(std::move(order));
-  if (orders_.size() > kMostOrders) {
-    families_[orders_.back().prefix.family].building = false;
-    orders_.pop_back();
+  if (lane.orders.size() > lane.most_orders) {
+    families_[lane.orders.front().prefix.family].ordered = false;
+    lane.orders.pop_front();
     --pending_;
   }
-  ordered_.notify_one();
+  changed_.notify_all();
 }
 
-void PrecompiledHeaders::Work(const std::stop_token& stop) {
+void PrecompiledHeaders::Work(Lane& lane, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (ordered_.wait(lock, stop, [this] { return !orders_.empty(); }) && !stop.stop_requested()) {
-    const Order order = std::move(orders_.front());
-    orders_.pop_front();
-    MacroNames deferred = Deferred(families_[order.prefix.family], order.task);
+  const auto due = [&] { return !lane.orders.empty() && (!lane.idle || visits_ == 0); };
+  while (changed_.wait(lock, stop, due) && !stop.stop_requested()) {
+    if (lane.idle && changed_.wait_for(lock, kQuiet, std::not_fn(due))) continue;
+    const Order order = std::move(lane.orders.front());
+    lane.orders.pop_front();
+    Family& family = families_[order.prefix.family];  // It stays while it is ordered.
+    const MacroNames deferred = Deferred(family, order.task);
+    family.build_start = Clock::now();
     lock.unlock();
     std::shared_ptr<const PrecompiledHeader> header;
     try {
-      header = Build(order, deferred);
+      header = PrecompiledHeader::Build(order.prefix, order.task, order.text, deferred, lane.idle,
+                                        scratch_folder_);
     } catch (const std::exception& error) {
       Log(Level::kDebug, "no precompiled header", {{"reason", error.what()}});
     }
     lock.lock();
-    Family& family = families_[order.prefix.family];
     if (header) {
-      for (const std::string& name : DeferrableMacros(order.task.action.options)) {
-        if (!deferred.contains(name)) family.pinned.insert(name);
-      }
+      std::ranges::set_difference(deferred, header->deferred,
+                                  std::inserter(family.pinned, family.pinned.end()));
       family.entries.push_back({header, ++clock_});
       family.has_built = true;
       Evict();
     } else {
-      family.hopeless = Need(family, order.task);
+      family.hopeless = order.need;
     }
-    family.building = false;
+    family.ordered = false;
+    family.build_start = family.end_of_waiting = std::nullopt;
     --pending_;
-  }
-}
-
-std::shared_ptr<const PrecompiledHeader> PrecompiledHeaders::Build(const Order& order,
-                                                                   MacroNames& deferred) const {
-  const Task& task = order.task;
-  const JobFolder folder(scratch_folder_, *task.files, task.read);
-  for (int attempt = 1;; ++attempt) {
-    Job job = task.PlainJob(folder, Job::Step::kNvrtc, order.text);
-    MakePrecompileJob(job, order.prefix.size, deferred);
-    job.precompiled = folder.path() + "/tmp/prefix.pch";
-    job.idle_priority = !order.urgent;
-    Report report = task.toolkit->workers().Run(job);
-    if (report.failure.code == Code::kCompile && !deferred.empty()) {
-      const MacroNames blamed = BlamedMacros(report.failure.log, deferred);
-      std::erase_if(deferred, [&](const std::string& name) {
-        return blamed.empty() || attempt >= 4 || blamed.contains(name);
-      });
-      continue;
-    }
-    if (report.failure)
-      Fail(report.failure.code, "{}\n{}", report.failure.message, report.failure.log);
-    const std::string& log = report.result.log;
-    if (Contains(log, job.main) || Contains(log, "__archd_")) {
-      Fail(Code::kUnsupported, "its diagnostics would differ from a plain compile's: {}", log);
-    }
-    if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
-      Fail(Code::kUnavailable, "the toolkit changed");
-
-    auto header = std::make_shared<PrecompiledHeader>();
-    header->path = folder.path() + ".pch";
-    if (rename(job.precompiled.c_str(), header->path.c_str()) != 0)
-      FailErrno(Code::kInternal, "cannot keep {}", job.precompiled);
-    header->bytes = FileStamp::Of(header->path).value().size;
-    header->deferred = deferred;
-    header->options = job.options;
-    header->log = log;
-    const JobFolder::Dependencies dependencies = folder.Classify(report.lookups);
-    for (const std::string& path : dependencies.read)
-      header->read.push_back(*task.files->Find(path));
-    for (const std::string& path : dependencies.absent) {
-      const auto [root, rest] = LogicalPath::Split(path);
-      header->absent.push_back(LogicalPath{root, NormalPath(rest)}.Joined());
-    }
-    header->lookups = std::move(report.lookups);
-    return header;
+    changed_.notify_all();
   }
 }
 
@@ -241,16 +219,9 @@ void PrecompiledHeaders::Evict() {
   }
 }
 
-void PrecompiledHeaders::Discard(const Prefix& prefix,
-                                 const std::shared_ptr<const PrecompiledHeader>& header) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(families_[prefix.family].entries,
-                [&](const Entry& entry) { return entry.header == header; });
-}
-
 void PrecompiledHeaders::Clear() {
   const std::lock_guard lock(mutex_);
-  std::erase_if(families_, [](const auto& entry) { return !entry.second.building; });
+  std::erase_if(families_, [](const auto& entry) { return !entry.second.ordered; });
 }
 
 uint64_t PrecompiledHeaders::bytes() const {

@@ -1,4 +1,5 @@
-// The daemon's precompiled headers. They make a compile faster and never change its result.
+// The daemon's precompiled headers: which are made, when, and which are kept. They make a compile
+// faster and never change its result.
 #pragma once
 
 #include <condition_variable>
@@ -6,52 +7,49 @@
 #include <thread>
 #include <unordered_map>
 
-#include "server/compile/prefix.h"
-#include "server/compile/task.h"
+#include "common/base/clock.h"
+#include "server/compile/precompiled_header.h"
 
 namespace archd::impl {
-
-// One file, deleted with the last reference.
-struct PrecompiledHeader {
-  ~PrecompiledHeader();
-
-  // NVRTC does not notice an edited header, so this does: every file of the client's that the
-  // header read is unchanged, and none that it missed has appeared.
-  bool Suits(const FileSet& files) const;
-  // NVRTC remembers #pragma once across a precompiled header by spelling alone. True if a compile
-  // that used this header read one of its files under another name, and so perhaps twice.
-  bool WasReadAgain(const JobFolder& folder, const std::vector<Lookup>& later) const;
-
-  std::string path;
-  uint64_t bytes = 0;
-  MacroNames deferred;
-  Strings options;  // With the deferred values taken out.
-  std::vector<Lookup> lookups;
-  std::string log;
-  std::vector<File> read;
-  Strings absent;  // Logical and normal.
-};
 
 // Thread-safe.
 class PrecompiledHeaders {
  public:
   PrecompiledHeaders(std::string scratch_folder, uint64_t most_bytes);
 
-  // What sources must share to share a header: namespace, fork server, target, leading
-  // directives, and options but for the values of macros.
-  struct Prefix {
-    Digest family;
-    size_t size = 0;
-  };
-  // Empty if this task cannot use a precompiled header.
-  std::optional<Prefix> PrefixOf(const Task& task, std::string_view text) const;
+  // One compile's dealings with them. The task and the text must outlive it.
+  class Visit {
+   public:
+    Visit(PrecompiledHeaders& headers, const Task& task, const std::string& text);
+    Visit(const Visit&) = delete;
+    ~Visit();
 
-  // Null if there is none. A family's second miss starts a build.
-  std::shared_ptr<const PrecompiledHeader> Find(const Prefix& prefix, const Task& task,
-                                                const std::string& text);
-  // After a plain compile: builds a header when a core is idle.
-  void Suggest(const Prefix& prefix, const Task& task, const std::string& text);
-  void Discard(const Prefix& prefix, const std::shared_ptr<const PrecompiledHeader>& header);
+    struct Choice {
+      const Prefix* prefix = nullptr;
+      std::shared_ptr<const PrecompiledHeader> header;  // Null if there is none.
+    };
+    // The header of the longest prefix that has one. Orders those that earlier compiles lacked too,
+    // and waits for one that is nearly made.
+    Choice Find();
+    // Find no longer gives that header for this source; or for any.
+    void Refuse(const Choice& choice);
+    void Discard(const Choice& choice);
+    // Orders what would have made this compile faster, in case the source comes again.
+    void Succeeded(const Choice& used, bool rehearsable, Millis elapsed);
+
+   private:
+    Choice Match();
+    Digest RefusalKey(const Prefix& prefix) const;
+    bool Order(const Prefix& prefix, unsigned idle_from, unsigned urgent_from);
+
+    PrecompiledHeaders& owner_;
+    const Task& task_;
+    const std::string& text_;
+    const std::vector<Prefix> prefixes_;
+    const Digest files_;
+    bool may_order_ = true;
+  };
+
   void Clear();
 
   uint64_t bytes() const;
@@ -61,39 +59,49 @@ class PrecompiledHeaders {
   struct Entry {
     std::shared_ptr<const PrecompiledHeader> header;
     uint64_t last_use = 0;
+    std::set<Digest> refused;
   };
   struct Family {
     std::vector<Entry> entries;
-    MacroNames pinned;  // Headers depend on their values.
-    Digest last_miss;   // The options and files of the last task that found no header.
-    Digest hopeless;    // Those of one whose build failed.
-    bool building = false;
+    MacroNames pinned;    // Headers depend on their values.
+    Digest need;          // The options and files of the last task that found no header,
+    unsigned misses = 0;  // and how many in a row had them.
+    Digest hopeless;      // Those of one whose build failed.
     bool has_built = false;
+    bool ordered = false;
+    std::optional<Clock::time_point> build_start;
+    std::optional<Deadline> end_of_waiting;
+    Millis plain_time{};  // Of a compile with no header.
   };
   struct Order {
     Prefix prefix;
     Task task;
     std::string text;
-    bool urgent = false;
+    Digest need;
+  };
+  // Each has a thread, so that a build at idle priority holds up none that jobs need.
+  struct Lane {
+    bool idle;
+    size_t most_orders;
+    std::deque<Order> orders;  // Oldest first.
   };
 
   static MacroNames Deferred(const Family& family, const Task& task);
-  static Digest Need(const Family& family, const Task& task);
-  Entry* Match(Family& family, const Task& task);
-  void Enqueue(Family& family, Order order);
-  void Work(const std::stop_token& stop);
-  std::shared_ptr<const PrecompiledHeader> Build(const Order& order, MacroNames& deferred) const;
+  void Enqueue(Lane& lane, Order order);
+  void Work(Lane& lane, const std::stop_token& stop);
   void Evict();
 
   const std::string scratch_folder_;
   const uint64_t most_bytes_;
   mutable std::mutex mutex_;
-  std::condition_variable_any ordered_;
+  std::condition_variable_any changed_;
   std::unordered_map<Digest, Family> families_;
-  std::deque<Order> orders_;
+  Lane urgent_{false, 8};
+  Lane idle_{true, 3};  // More would push out the headers that are in use.
   uint64_t pending_ = 0;
+  uint64_t visits_ = 0;
   uint64_t clock_ = 0;
-  std::jthread builder_;
+  std::array<std::jthread, 2> builders_;
 };
 
 }  // namespace archd::impl

@@ -1,108 +1,101 @@
 #include "server/compile/prefix.h"
 
-#include <map>
+#include <algorithm>
 
-#include "common/base/files.h"
-#include "common/model/options.h"
+#include "common/model/scan.h"
 
 namespace archd::impl {
 namespace {
 
-// A deferred macro X expands to "__archd_value_of_X(1,2) __archd_open(". The first call has an
-// argument too many, and its error names the macro. A header can suppress that error, but not the
-// one for a call that is never closed.
-constexpr std::string_view kBlame = "__archd_value_of_";
+constexpr size_t kMostBytes = 1 << 20;
+constexpr size_t kMostShorterPrefixes = 24;
 constexpr std::string_view kStop = "#pragma nv_hdrstop\n";
+constexpr std::string_view kWriterName = "archd_prefix.cu";
 
-struct Macro {
-  std::string name;
-  std::string_view rest;  // "", "=value" or "(parameters)=value".
-  bool defined = false;
-};
+bool MayRehearse(const Task& task, const Recipe& recipe, std::string_view text) {
+  // Relocatable code keeps unused functions, and line information lists every file.
+  return text.size() <= kMostBytes && !recipe.relocatable &&
+         std::ranges::count(task.action.options, "--generate-line-info") == 0 &&
+         task.action.name.find_first_of("\"\\") == std::string::npos &&
+         task.files->Find(Format("0/{}", JobFolder::kOwnHeader)) == nullptr;
+}
 
-std::optional<Macro> ReadMacro(std::string_view option) {
-  const bool defined = Consume(option, kDefineOption);
-  if (!defined && !Consume(option, kUndefineOption)) return std::nullopt;
-  std::string name(ConsumeWhile(option, IsIdentifierChar));
-  return Macro{std::move(name), option, defined};
+// NVRTC precompiles only directives, so the preamble becomes a header. Returns its #include.
+std::string IncludePreamble(Job& job, const JobFolder& folder, size_t size, std::string_view more) {
+  job.inputs.push_back(folder.WriteOwnHeader(Format(
+      "#line 1 \"{}\"\n{}\n{}", job.main, std::string_view(job.text).substr(0, size), more)));
+  return Format("#include \"{}\"\n", JobFolder::kOwnHeader);
 }
 
 }  // namespace
 
-MacroNames DeferrableMacros(const Strings& options) {
-  std::map<std::string, bool> candidates;
-  for (const std::string& option : options) {
-    const auto macro = ReadMacro(option);
-    if (!macro) continue;
-    // The compiler itself may read reserved names. A slash could start a comment in a #define.
-    const bool simple = macro->defined && !macro->rest.starts_with('(') && macro->name[0] != '_' &&
-                        macro->name != "NDEBUG" && !Contains(macro->rest, "/") &&
-                        !macro->rest.ends_with('\\');
-    const auto [entry, is_new] = candidates.emplace(macro->name, simple);
-    if (!is_new) entry->second = false;
+std::vector<Prefix> Prefix::AllOf(const Task& task, std::string_view text) {
+  const Strings& options = task.action.options;
+  const Recipe recipe = MakeRecipe(options, Compiler::kAuto);
+  // Debug information would name the file that made the header.
+  if (!task.toolkit->HasPrecompiledHeaders() || recipe.debug) return {};
+  Digest family = KeyBuilder("prefix")
+                      .Add("namespace", task.space)
+                      .Add("fork server", task.toolkit->workers().Generation())
+                      .Add("target", task.variant.frontend.Number())
+                      .AddEach("root", JobFolder::Roots(*task.files))
+                      .AddEach("option", DeferredOptions(options, DeferrableMacros(options)))
+                      .Finish();
+  const std::vector<LeadingInclude> includes = LeadingIncludes(text.substr(0, kMostBytes));
+  // Even with no include, a header spares NVRTC its built-in declarations.
+  if (includes.empty()) return {{Kind::kAllIncludes, family}};
+
+  std::vector<Prefix> prefixes;
+  for (const LeadingInclude& include : includes) {
+    family = KeyBuilder("prefix").Add("before", family).Add("next", include.directives).Finish();
+    if (prefixes.size() < kMostShorterPrefixes || &include == &includes.back())
+      prefixes.push_back({Kind::kSomeIncludes, family, include.end});
   }
-  MacroNames names;
-  for (const auto& [name, deferrable] : candidates) {
-    if (deferrable) names.insert(name);
+  prefixes.back().kind = Kind::kAllIncludes;
+  auto kernels = MayRehearse(task, recipe, text)
+                     ? FindTrailingKernels(text, task.action.expressions)
+                     : std::nullopt;
+  if (kernels) {
+    const size_t size = kernels->start;
+    prefixes.push_back(
+        {Kind::kRehearsal,
+         KeyBuilder("rehearsal").Add("includes", family).Add("name", task.action.name).Finish(),
+         size, Digest::Of(text.substr(0, size)), std::move(*kernels)});
   }
-  return names;
+  std::ranges::reverse(prefixes);
+  return prefixes;
 }
 
-Strings DeferredOptions(const Strings& options, const MacroNames& deferred) {
-  Strings result;
-  for (const std::string& option : options) {
-    const auto macro = ReadMacro(option);
-    if (!macro || !deferred.contains(macro->name)) {
-      result.push_back(option);
-      continue;
-    }
-    result.push_back(Format("{}{}{}(x)=@", kDefineOption, kBlame, macro->name));
-    result.push_back(
-        Format("{}{}={}{}(1,2) __archd_open(", kDefineOption, macro->name, kBlame, macro->name));
+void Prefix::MakeWriter(Job& job, const JobFolder& folder, const MacroNames& deferred) const {
+  if (kind == Kind::kRehearsal) {
+    job.text = IncludePreamble(
+        job, folder, size,
+        CheckDeferred(deferred) + DefineDeferred(job.options, deferred) + kernels.rehearsal);
+    job.text.append(kStop).append(
+        "#if __COUNTER__\n#error the rehearsal would count too\n#endif\n");
+  } else {
+    job.main = JoinPath(FolderOf(job.main), kWriterName);
+    job.text.resize(size);
+    job.text.append(kStop).append(CheckDeferred(deferred));
   }
-  if (!deferred.empty()) result.push_back(Format("{}__archd_open(x)=@", kDefineOption));
-  return result;
-}
-
-void MakePrecompileJob(Job& job, size_t size, const MacroNames& deferred) {
   job.step = Job::Step::kPrecompile;
-  job.main = JoinPath(FolderOf(job.main), "archd_prefix.cu");
   job.expressions.clear();
   job.options = DeferredOptions(job.options, deferred);
-  job.text.resize(size);
-  job.text += kStop;
-  // A header that undefined or redefined a macro decides its value, not the command line.
-  job.text += "#undef __archd_open\n#define __archd_open -\n";
-  for (const std::string& name : deferred) {
-    job.text += Format(
-        "#undef {0}{1}\n#define {0}{1}(a, b) 7919\n"
-        "#if ({1} 1)) == 7918  // {0}{1}\n#else\n#error {0}{1}\n#endif\n",
-        kBlame, name);
-  }
 }
 
-void MakePrecompiledJob(Job& job, size_t size, const MacroNames& deferred) {
-  std::string joint(kStop);
-  for (const std::string& option : job.options) {
-    const auto macro = ReadMacro(option);
-    if (!macro || !deferred.contains(macro->name)) continue;
-    joint += Format("#undef {0}\n#define {0} {1}\n", macro->name,
-                    macro->rest.empty() ? "1" : ReplaceAll(macro->rest.substr(1), "\\,", ","));
-  }
-  const std::string_view prefix(job.text.data(), size);
-  joint += Format("#line {}\n", std::count(prefix.begin(), prefix.end(), '\n') + 1);
-  job.text.insert(size, joint);
+void Prefix::MakeUser(Job& job, const JobFolder& folder, const MacroNames& deferred) const {
+  const std::string prefix = job.text.substr(0, size);
+  const std::string start =
+      kind == Kind::kRehearsal ? IncludePreamble(job, folder, size, "") : prefix;
+  job.text.replace(0, size,
+                   Format("{}{}{}#line {}\n", start, kStop, DefineDeferred(job.options, deferred),
+                          std::ranges::count(prefix, '\n') + 1));
   job.options = DeferredOptions(job.options, deferred);
 }
 
-MacroNames BlamedMacros(std::string_view log, const MacroNames& deferred) {
-  MacroNames blamed;
-  for (size_t at = 0; (at = log.find(kBlame)) != std::string_view::npos;) {
-    log.remove_prefix(at + kBlame.size());
-    const std::string name(ConsumeWhile(log, IsIdentifierChar));
-    if (deferred.contains(name)) blamed.insert(name);
-  }
-  return blamed;
+bool ShowsPrefix(std::string_view log) {
+  return Contains(log, kWriterName) || Contains(log, JobFolder::kOwnHeader) ||
+         Contains(log, "__archd_");
 }
 
 }  // namespace archd::impl

@@ -1,30 +1,36 @@
-// Rewrites a job so that its leading includes can be precompiled once for many values of -D.
-//
-// NVRTC refuses a precompiled header if any -D differs, and tuners vary nothing else. So a macro is
-// *deferred*: while the includes are read it is defined, as #ifdef expects, but to something whose
-// expansion is an error; after them it gets its value. A header that depends on the value thus
-// fails to precompile, and the macro is then left on the command line.
+// The leading parts of a source that can be precompiled, and the jobs that make and use them.
 #pragma once
 
-#include <set>
-
-#include "server/worker/job.h"
+#include "server/compile/deferral.h"
+#include "server/compile/rehearsal.h"
+#include "server/compile/task.h"
 
 namespace archd::impl {
 
-using MacroNames = std::set<std::string>;
+struct Prefix {
+  enum class Kind {
+    kRehearsal,
+    kAllIncludes,
+    kSomeIncludes,  // For sources that start alike, and for one whose later header is being edited.
+  };
 
-// The macros of these canonical options that can be deferred.
-MacroNames DeferrableMacros(const Strings& options);
+  // Longest first; none if the task cannot use a precompiled header.
+  static std::vector<Prefix> AllOf(const Task& task, std::string_view text);
 
-// `options` with the deferred macros' values taken out.
-Strings DeferredOptions(const Strings& options, const MacroNames& deferred);
+  // Turn a plain NVRTC job into one that writes, or uses, the header of this prefix.
+  void MakeWriter(Job& job, const JobFolder& folder, const MacroNames& deferred) const;
+  void MakeUser(Job& job, const JobFolder& folder, const MacroNames& deferred) const;
 
-// Turn a plain NVRTC job into one that writes, or uses, the header of its first `size` bytes.
-void MakePrecompileJob(Job& job, size_t size, const MacroNames& deferred);
-void MakePrecompiledJob(Job& job, size_t size, const MacroNames& deferred);
+  Kind kind;
+  // What sources must share to share a header: namespace, fork server, target, leading directives,
+  // and options but for the values of macros. For a rehearsal, also the source's name.
+  Digest family;
+  size_t size = 0;
+  Digest preamble;  // These two are of a rehearsal.
+  TrailingKernels kernels;
+};
 
-// The deferred macros that the log of a failed precompile blames.
-MacroNames BlamedMacros(std::string_view log, const MacroNames& deferred);
+// Whether a log speaks of archd's own files or macros, as that of a plain compile would not.
+bool ShowsPrefix(std::string_view log);
 
 }  // namespace archd::impl

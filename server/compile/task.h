@@ -1,7 +1,7 @@
 // One planned action, with all that is needed to carry it out.
 #pragma once
 
-#include "common/model/options.h"
+#include "common/model/recipe.h"
 #include "server/compile/job_folder.h"
 #include "server/toolkit/toolkit.h"
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/base/clock.h"
+#include "common/base/owned.h"
 #include "server/farm/aws.h"
 #include "server/farm/service.h"
 
@@ -34,7 +35,7 @@ class Bucket {
   const Health& health() const { return health_; }
 
  private:
-  using Handle = std::unique_ptr<void, void (*)(void*)>;
+  using Handle = Owned<void>;
   struct Call;
 
   std::string Address(const std::string& name) const;

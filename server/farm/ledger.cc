@@ -26,12 +26,6 @@ std::string Seal(const std::string& name, std::string_view body) {
   return SealRecord(Digest::Of(name), 0, body, Packing::kPlain);
 }
 
-std::optional<std::string> Unseal(const std::string& name,
-                                  const std::optional<std::string>& bytes) {
-  if (!bytes || !Record::Open(*bytes, Digest::Of(name))) return std::nullopt;
-  return BodyOf(*bytes);
-}
-
 }  // namespace
 
 Ledger::Ledger(Bucket& bucket, const StoreFolder& folder) : bucket_(bucket), folder_(folder) {
@@ -110,8 +104,8 @@ void Ledger::Read() {
   Pool pool(std::min<size_t>(unknown.size(), 16));
   for (const std::string& name : unknown) {
     bodies.push_back(pool.Post([&] {
-      const auto body = Unseal(name, bucket_.Get(kEntries + name));
-      return body ? body : Unseal(name, bucket_.Get(kCopies + name));
+      const auto body = Unseal(bucket_.Get(kEntries + name), Digest::Of(name));
+      return body ? body : Unseal(bucket_.Get(kCopies + name), Digest::Of(name));
     }));
   }
   for (size_t i = 0; i < unknown.size(); ++i) {
@@ -144,7 +138,9 @@ uint64_t Ledger::Append(Kind kind, std::string body) {
 void Ledger::Sync() {
   const auto asked = Clock::now();
   const std::lock_guard lock(mutex_);
-  if (tried_ >= asked) return;
+  if (synced_.load() >= asked) return;
+  if (tried_ >= asked)
+    Fail(Code::kUnavailable, "cannot read the tokens and purges in {}", bucket_.url());
   std::this_thread::sleep_until(tried_ + Millis(250));
   Read();
 }
@@ -165,10 +161,10 @@ std::string Ledger::Agree(const std::string& name, const std::string& proposal) 
   try {
     if (kept && !reachable()) return *kept;
     const std::optional<std::string> bytes = bucket_.Get(object);
-    agreed = Unseal(name, bytes);
+    agreed = Unseal(bytes, Digest::Of(name));
     if (!agreed && (kept || !bytes)) {
       bucket_.Put(object, Seal(name, kept.value_or(proposal)), !bytes);
-      agreed = Unseal(name, bucket_.Get(object));
+      agreed = Unseal(bucket_.Get(object), Digest::Of(name));
     }
   } catch (const Error&) {
     if (!kept) throw;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "common/base/clock.h"
+#include "common/base/owned.h"
 #include "server/farm/service.h"
 
 struct redisContext;
@@ -30,7 +31,7 @@ class Redis {
   const Health& health() const { return health_; }
 
  private:
-  using Connection = std::unique_ptr<redisContext, void (*)(redisContext*)>;
+  using Connection = Owned<redisContext>;
 
   Connection Connect();
   std::vector<Reply> Exchange(redisContext& connection, const std::vector<Strings>& commands);

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/error.h"
 #include "common/base/log.h"
+#include "common/base/owned.h"
 
 namespace archd::impl {
 namespace {
@@ -20,8 +21,7 @@ std::string Decoded(const std::string& text) {
 }  // namespace
 
 Url Url::Parse(const std::string& text, std::string_view flag) {
-  const std::unique_ptr<evhttp_uri, void (*)(evhttp_uri*)> uri(
-      evhttp_uri_parse(std::string(Trim(text)).c_str()), evhttp_uri_free);
+  const Owned<evhttp_uri> uri(evhttp_uri_parse(std::string(Trim(text)).c_str()), evhttp_uri_free);
   const auto part = [&](auto get) {
     return std::string(uri && get(uri.get()) ? get(uri.get()) : "");
   };

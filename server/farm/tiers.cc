@@ -2,47 +2,12 @@
 
 #include "common/base/codec.h"
 #include "common/model/record.h"
+#include "server/farm/objects.h"
 
 namespace archd::impl {
 namespace {
 
 constexpr size_t kMostUploads = 1'000'000;
-constexpr size_t kMostHeadBytes = 4096;
-
-std::string Folder(const std::string& space) {
-  return space.empty() ? "cache/" : "cache/" + space + "/";
-}
-
-std::string ObjectName(const StoreKey& key) {
-  return Format("{}{}/{}", Folder(key.space), static_cast<char>(key.shelf),
-                Hex(key.digest.bytes()));
-}
-
-std::optional<StoreKey> KeyOfObject(const std::string& name) {
-  const auto steps = Split(name, "/");
-  if (steps.size() != 4 || steps[3].size() != 64 ||
-      steps[3].find_first_not_of("0123456789abcdef") != std::string_view::npos)
-    return std::nullopt;
-  return StoreKey{std::string(steps[1]), static_cast<Shelf>(steps[2][0]),
-                  Digest::FromHex(std::string(steps[3]))};
-}
-
-// An object is a record of the label, whose stamp is the size of its body, and then the record
-// itself. So a purge reads only the start of each.
-std::string Head(const StoreKey& key, Label label) {
-  if (key.shelf != Shelf::kActions) label.keeps.clear();
-  const std::string body = Encode(label);
-  return SealRecord(Digest::Of(key.Bytes()), body.size(), body, Packing::kPlain);
-}
-
-std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
-  if (object.size() < kRecordHeaderBytes) return std::nullopt;
-  const std::string head =
-      object.substr(0, kRecordHeaderBytes + std::min(StampOf(object), kMostHeadBytes));
-  if (!Record::Open(head, Digest::Of(key.Bytes()))) return std::nullopt;
-  object.erase(0, head.size());
-  return Decode<Label>(BodyOf(head));
-}
 
 std::string MergeLists(const StoreKey& key, const std::string& first, const std::string& second) {
   auto list = Decode<PointerList>(BodyOf(second));
@@ -99,6 +64,11 @@ std::optional<std::string> Tiers::Download(const StoreKey& key) {
   std::optional<std::string> record;
   try {
     std::optional<Stored> stored = bucket_->health().up() ? Read(key) : std::nullopt;
+    std::unique_lock lists(lists_mutex_, std::defer_lock);
+    if (stored && key.shelf == Shelf::kLists) {  // A pointer may have been added meanwhile.
+      lists.lock();
+      if (const auto ours = hot_.Get(key)) stored->record = MergeLists(key, *ours, stored->record);
+    }
     if (stored && Adopt(key, stored->record, stored->label)) record = std::move(stored->record);
   } catch (const Error&) {  // The bucket has logged it.
   }
@@ -133,16 +103,25 @@ Tiers::Records Tiers::Fetch(const std::vector<StoreKey>& keys, const Tick& tick)
 
 void Tiers::RefreshList(const StoreKey& key) {
   try {
-    const auto ours = shared() && bucket_->health().up() ? hot_.Get(key) : std::nullopt;
-    if (const auto theirs = ours ? Read(key) : std::nullopt)
+    const auto theirs =
+        shared() && bucket_->health().up() && hot_.Has(key) ? Read(key) : std::nullopt;
+    const std::lock_guard lock(lists_mutex_);
+    if (const auto ours = theirs ? hot_.Get(key) : std::nullopt)
       Adopt(key, MergeLists(key, theirs->record, *ours), theirs->label);
   } catch (const Error&) {  // The bucket has logged it.
   }
 }
 
+void Tiers::AddToList(const StoreKey& key, const Pointer& pointer, const Label& label) {
+  const std::lock_guard lock(lists_mutex_);
+  auto list = Decode<PointerList>(Unseal(hot_.Get(key), key.digest).value_or(""));
+  list.Prepend(pointer);
+  Put(key, SealRecord(key.digest, 0, Encode(list), Packing::kPlain), label);
+}
+
 void Tiers::FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms, const Tick& tick) {
   if (!shared()) return;
-  const std::string folder = Format("{}{}/", Folder(space), static_cast<char>(shelf));
+  const std::string folder = Format("{}{}/", ObjectFolder(space), static_cast<char>(shelf));
   for (auto page = bucket_->List(folder, ""); !page.empty();
        page = bucket_->List(folder, page.back().name)) {
     std::vector<StoreKey> keys;
@@ -190,14 +169,17 @@ void Tiers::NoteShared(const StoreKey& key) {
 }
 
 void Tiers::Write(const StoreKey& key) {
+  std::unique_lock lists(lists_mutex_, std::defer_lock);
+  if (key.shelf == Shelf::kLists) lists.lock();
   const Label label = hot_.LabelOf(key).value_or(Label());
   std::optional<std::string> record = hot_.Get(key);
+  if (lists) lists.unlock();
   if (!record) return;
   if (const auto theirs = key.shelf == Shelf::kLists ? Read(key) : std::nullopt) {
     const std::shared_lock lock(rules_mutex_);
     if (!Purged(rules_, key, theirs->label)) record = MergeLists(key, *record, theirs->record);
   }
-  bucket_->Put(ObjectName(key), Head(key, label) + *record);
+  bucket_->Put(ObjectName(key), ObjectHead(key, label) + *record);
 }
 
 void Tiers::Upload(const StoreKey& key) {
@@ -263,8 +245,7 @@ PurgeReply Tiers::PurgeHot(const std::string& space, const std::vector<PurgeRule
 
 void Tiers::PurgeBucket(const PurgeRule& rule) {
   const auto sweep = [this, rule](const StoreKey& key) {
-    std::string start =
-        bucket_->Get(ObjectName(key), kRecordHeaderBytes + kMostHeadBytes).value_or("");
+    std::string start = bucket_->Get(ObjectName(key), kMostHeadBytes).value_or("");
     const std::optional<Label> label = ConsumeHead(key, start);
     if (!label || !rule.Covers(key, *label)) return;
     if (const auto main =
@@ -272,7 +253,7 @@ void Tiers::PurgeBucket(const PurgeRule& rule) {
       bucket_->Delete(ObjectName(*main));
     bucket_->Delete(ObjectName(key));
   };
-  sweeper_.Post([this, sweep, folder = Folder(rule.request.space)] {
+  sweeper_.Post([this, sweep, folder = ObjectFolder(rule.request.space)] {
     Pool pool(8);
     for (std::string after; !stopping_;) {
       try {

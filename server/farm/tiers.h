@@ -36,7 +36,9 @@ class Tiers {
   std::optional<std::string> Fetch(const StoreKey& key) {
     return std::move(Fetch({&key, &key + 1})[0]);
   }
-  // Lists alone change under their keys. This adds the bucket's pointers to the hot tier's.
+  // Lists alone change under their keys. The upload merges one with the bucket's.
+  void AddToList(const StoreKey& key, const Pointer& pointer, const Label& label);
+  // Adds the bucket's pointers to the hot tier's.
   void RefreshList(const StoreKey& key);
   // Fetches what any replica has put on a shelf since then.
   void FetchShelf(const std::string& space, Shelf shelf, uint64_t since_ms, const Tick& tick);
@@ -74,6 +76,7 @@ class Tiers {
   std::atomic<uint64_t> damaged_ = 0;
   std::atomic<bool> stopping_ = false;
 
+  std::mutex lists_mutex_;         // Held from reading a list until it is stored.
   std::shared_mutex rules_mutex_;  // Held from checking a label until it is stored.
   std::vector<PurgeRule> rules_;
 

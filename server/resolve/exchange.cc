@@ -5,14 +5,6 @@
 
 namespace archd::impl {
 
-namespace {
-
-PointerList ListIn(const std::optional<std::string>& record) {
-  return record ? Decode<PointerList>(BodyOf(*record)) : PointerList();
-}
-
-}  // namespace
-
 void Exchange::Lookup(const Caller& caller, const LookupRequest& request, uint64_t epoch,
                       const Sink<LookupReply>& sink) {
   constexpr size_t kPieceBytes = 256 << 10;  // So that a slow line is not taken for a dead one.
@@ -24,7 +16,8 @@ void Exchange::Lookup(const Caller& caller, const LookupRequest& request, uint64
     if (request.list.empty()) break;
     const StoreKey key{space, Shelf::kLists, request.list};
     if (request.from_bucket) store_.RefreshList(key);
-    Append(reply.pointers, ListIn(store_.Fetch(key)).pointers);
+    if (const auto list = store_.Fetch(key))
+      Append(reply.pointers, Decode<PointerList>(BodyOf(*list)).pointers);
   }
   const Digest package = reply.pointers.empty() ? request.package : reply.pointers[0].package;
   std::optional<std::string> record;
@@ -55,14 +48,8 @@ void Exchange::Publish(const Caller& caller, const PublishRequest& request) {
   const std::string& space = caller.space.name;
   const Label label{request.source, request.toolkit, caller.name};
   store_.Put({space, Shelf::kPackages, request.package}, request.record, label);
-  const std::lock_guard lock(lists_mutex_);
-  for (const Link& link : request.links) {
-    // The upload merges it with the bucket's.
-    PointerList list = ListIn(store_.hot().Get({space, Shelf::kLists, link.list}));
-    list.Prepend({link.note, request.package});
-    store_.Put({space, Shelf::kLists, link.list},
-               SealRecord(link.list, 0, Encode(list), Packing::kPlain), label);
-  }
+  for (const Link& link : request.links)
+    store_.AddToList({space, Shelf::kLists, link.list}, {link.note, request.package}, label);
   metrics_.CountPackagePublished();
 }
 

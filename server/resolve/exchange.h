@@ -17,7 +17,6 @@ class Exchange {
  private:
   Tiers& store_;
   Metrics& metrics_;
-  std::mutex lists_mutex_;
 };
 
 }  // namespace archd::impl

@@ -30,7 +30,7 @@ Finish Jobs::Run(const Miss& miss, Label* stored) {
     finish.outcome.record = SealRecord(miss.key, elapsed_ms, Encode(built.result), Packing::kZstd);
     label = store_.Put(miss.KeyOn(Shelf::kVariants, miss.key), finish.outcome.record, label);
     if (stored != nullptr) *stored = label;
-    metrics_.CountCompile(elapsed_ms, built.used_precompiled);
+    metrics_.CountCompile(elapsed_ms, built.used_precompiled, built.rehearsed);
     return finish;
   }
   metrics_.NoteFailure(task.space, task.action.name, task.variant.target, built.failure);

@@ -1,7 +1,7 @@
 // Chooses the toolkit and the variant for what a client wants.
 #pragma once
 
-#include "common/model/options.h"
+#include "common/model/recipe.h"
 #include "server/toolkit/toolkits.h"
 
 namespace archd::impl {

@@ -70,7 +70,7 @@ class Resolver::Batch {
     misses_.push_back(std::move(miss));
   }
 
-  bool Guarded(uint32_t index, const std::function<void()>& work) {
+  bool Guarded(uint32_t index, const auto& work) {
     try {
       work();
       return true;
@@ -158,7 +158,8 @@ class Resolver::Batch {
                          Format("{} {} {}", space.name, caller_.name, caller_.host), space.name,
                          space.most_jobs);
     // A quota of jobs is kept by one scheduler, so those jobs stay here.
-    const size_t kept = space.most_jobs == 0 ? parts_.scheduler.AwaitRoom(Millis(0)) : SIZE_MAX;
+    const bool shares = parts_.teamwork != nullptr && space.most_jobs == 0;
+    const size_t kept = shares ? parts_.scheduler.AwaitRoom(Millis(0)) : SIZE_MAX;
     std::vector<std::shared_ptr<const Miss>> surplus;
     for (size_t i = 0; i < misses_.size(); ++i) {
       const auto miss = std::make_shared<const Miss>(std::move(misses_[i]));
@@ -168,8 +169,7 @@ class Resolver::Batch {
           parts_.teamwork != nullptr ? parts_.teamwork->WorkOn(miss)
                                      : [&jobs = parts_.jobs, miss] { return jobs.Run(*miss); });
     }
-    const auto offer =
-        parts_.teamwork != nullptr ? parts_.teamwork->Offer(std::move(surplus)) : nullptr;
+    const auto offer = shares ? parts_.teamwork->Offer(std::move(surplus)) : nullptr;
     for (size_t waiting = misses_.size(); connected_;) {
       for (Outcome& outcome : call.Wait(Seconds(1))) {
         if (!outcome.failure) ++tally_.compiled;

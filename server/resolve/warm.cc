@@ -45,7 +45,8 @@ class Warmer {
 
  private:
   std::optional<uint32_t> LoadFiles(const KeptAction& kept) {
-    if (!store_.Fetch({caller_.space.name, Shelf::kBlobs, kept.action.main})) return std::nullopt;
+    const StoreKey main{caller_.space.name, Shelf::kBlobs, kept.action.main};
+    if (!store_.hot().Has(main) && !store_.Fetch(main)) return std::nullopt;
     if (const auto found = file_sets_.find(kept.file_set); found != file_sets_.end())
       return found->second;
     const auto set = jobs_.LoadFiles(caller_.space.name, kept.file_set);

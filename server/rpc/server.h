@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/auth/certificate.h"
-#include "server/daemon.h"
+#include "server/daemon/daemon.h"
 
 namespace archd::impl {
 

@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "server/daemon.h"
+#include "server/daemon/daemon.h"
 #include "server/rpc/request_log.h"
 
 namespace grpc {

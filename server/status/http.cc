@@ -10,13 +10,11 @@
 
 #include <thread>
 
+#include "common/base/owned.h"
 #include "server/status/page.h"
 
 namespace archd::impl {
 namespace {
-
-template <class T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 constexpr const char* kText = "text/plain; charset=utf-8";
 constexpr const char* kHtml = "text/html; charset=utf-8";

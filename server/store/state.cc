@@ -14,7 +14,7 @@ constexpr uint64_t kFormat = 1;
 
 }  // namespace
 
-StoreFolder::StoreFolder(const std::string& path) : path_(NormalPath(AbsolutePath(path))) {
+StoreFolder::StoreFolder(const std::string& path) : path_(FullPath(path)) {
   Strings names = ListFolder(path_);
   std::erase(names, "lost+found");
   const std::string marker = path_ + "/FORMAT";
@@ -39,7 +39,7 @@ std::optional<std::string> StoreFolder::Read(const std::string& name) const {
     const std::string file = Format("{}/state/{}{}", path_, name, copy);
     const auto bytes = TryReadFile(file);
     if (!bytes) continue;
-    if (Record::Open(*bytes, Digest::Of(name))) return BodyOf(*bytes);
+    if (auto body = Unseal(*bytes, Digest::Of(name))) return body;
     Log(Level::kError, "damaged state file is set aside", {{"path", file}});
     rename(file.c_str(), Format("{}.damaged-{}", file, UnixSeconds()).c_str());
   }

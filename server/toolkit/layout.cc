@@ -8,8 +8,6 @@
 namespace archd::impl {
 namespace {
 
-constexpr Seconds kProbeTime(30);
-
 std::string Machine() {
   utsname system{};
   uname(&system);
@@ -46,11 +44,7 @@ std::string FindFile(const Strings& folders, std::string_view prefix, bool exact
 std::string Ask(const std::string& compiler, const Strings& arguments) {
   Command command{{compiler}, Strings{"PATH=/usr/bin:/bin", "LC_ALL=C"}};
   Append(command.arguments, arguments);
-  const Finished finished = Run(command, Clock::now() + kProbeTime);
-  if (finished.status != 0)
-    Fail(Code::kUnsupported, "{} {}: {}", compiler, DescribeStatus(finished.status),
-         Trim(finished.output));
-  return finished.output;
+  return OutputOf(command);
 }
 
 void AddHostCompiler(const ToolkitSource& source, ToolkitFiles& files) {

@@ -22,11 +22,7 @@ void CheckSecrets(const ToolkitLayout& layout, const Strings& secrets) {
 }
 
 std::string AskNvcc(const std::string& nvcc, const char* option) {
-  const Finished finished =
-      Run({{nvcc, option}, Strings{"PATH=/usr/bin:/bin"}}, Clock::now() + Seconds(60));
-  if (finished.status != 0)
-    Fail(Code::kUnsupported, "nvcc {}: {}", DescribeStatus(finished.status), Trim(finished.output));
-  return finished.output;
+  return OutputOf({{nvcc, option}, Strings{"PATH=/usr/bin:/bin"}});
 }
 
 std::string FirstError(const Failure& failure) {
@@ -51,9 +47,8 @@ Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) {
         WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
 
     // The trial compile takes half a second, so a toolkit that passed it is not tried again.
-    const std::string stored = TryReadFile(memo + ".probe").value_or("");
-    if (Record::Open(stored, digest())) {
-      info_ = Decode<ToolkitInfo>(BodyOf(stored));
+    if (const auto stored = Unseal(TryReadFile(memo + ".probe"), digest())) {
+      info_ = Decode<ToolkitInfo>(*stored);
     } else {
       Probe(files, settings.scratch_folder);
       try {

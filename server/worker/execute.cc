@@ -11,6 +11,7 @@
 
 #include "common/base/locations.h"
 #include "common/image/fatbin.h"
+#include "common/image/ptx.h"
 #include "common/model/limits.h"
 #include "server/worker/inspect.h"
 #include "server/worker/lookups.h"
@@ -108,6 +109,8 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
     if (!job.target.is_ptx())
       code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
   }
+  report.rehearsable =
+      job.step == Job::Step::kNvrtc && !ShowsInstantiations(code.ptx, code.lowered);
   Inspect(job, recipe, code, result);
   result.image = Pack(workshop.nvfatbin, code, job.target);
 }

@@ -99,10 +99,11 @@ struct Report {
   Result result;  // Image, log, kernels, variables and oldest driver.
   std::vector<Lookup> lookups;
   uint64_t peak_bytes = 0;
-  bool killed = false;  // From outside, as the kernel does when memory runs out.
+  bool killed = false;       // From outside, as the kernel does when memory runs out.
+  bool rehearsable = false;  // The code shows nothing of how its templates were instantiated.
 
   static auto Fields(auto& m) {
-    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed);
+    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.rehearsable);
   }
 };
 

@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "common/base/files.h"
+#include "common/base/owned.h"
 
 namespace archd::impl {
 namespace {
@@ -103,8 +104,7 @@ std::string SandboxProblem() {
 }
 
 Sandbox::Sandbox() {
-  const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_ALLOW),
-                                                      seccomp_release);
+  const Owned<void> filter(seccomp_init(SCMP_ACT_ALLOW), seccomp_release);
   bool valid = filter != nullptr;
   for (const std::string_view name : Split(kDeniedCalls, " ")) {
     const int call = seccomp_syscall_resolve_name(std::string(name).c_str());

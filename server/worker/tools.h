@@ -4,7 +4,7 @@
 
 #include "common/base/process.h"
 #include "common/base/shared_library.h"
-#include "common/model/options.h"
+#include "common/model/recipe.h"
 #include "server/worker/job.h"
 
 namespace archd::impl {

@@ -23,12 +23,16 @@ class FastPath : public WithDaemon {
  protected:
   // The kernels' names, and " fast" if a precompiled header was used.
   std::string Get(const Strings& arguments) {
-    const uint64_t before = daemon.Count("precompiled_compiles");
+    const Json before = daemon.Stats();
     last = Build(arguments);
     daemon.Settle();
-    return last.kernels() + (daemon.Count("precompiled_compiles") > before ? " fast" : "");
+    const Json after = daemon.Stats();
+    rehearsed = after["rehearsed_compiles"] > before["rehearsed_compiles"];
+    return last.kernels() +
+           (after["precompiled_compiles"] > before["precompiled_compiles"] ? " fast" : "");
   }
 
+  bool rehearsed = false;
   Built last;
 };
 
@@ -154,6 +158,109 @@ TEST_F(FastPath, AHeaderIncludedAgainUnderAnotherNameIsReadOnce) {
         "#include \"again.h\"\nstruct Code;\n#include <again.h>\n" + ValueKernel("N * 10 + SALT"));
   EXPECT_EQ(Get({"k.cu", "-I.", "-DSALT=1"}), "value<11>");
   EXPECT_EQ(Get({"k.cu", "-I.", "-DSALT=2"}), "value<12>");
+}
+
+TEST_F(FastPath, SourcesShareAHeaderWhateverTheirCommentsAndLaterIncludes) {
+  Write("start.h", "#define START 100\n");
+  Write("a.cu", "// One.\n#include \"start.h\"\n" + ValueKernel("START + __LINE__"));
+  Write("b.cu", "/* Two\n */\n # include \"start.h\"  // Too.\n" + ValueKernel("START + __LINE__"));
+  EXPECT_EQ(Get({"a.cu"}), "value<104>");
+  EXPECT_EQ(Get({"b.cu"}), "value<105> fast");
+  Write("own.h", "#define OWN 7\n");
+  Write("c.cu", "#include \"start.h\"\n#include \"own.h\"\n" + ValueKernel("START + OWN"));
+  EXPECT_EQ(Get({"c.cu"}), "value<107> fast");
+}
+
+TEST_F(FastPath, TheIncludesBeforeAHeaderThatIsBeingEditedStayPrecompiled) {
+  Write("steady.h", "#define STEADY 100\n");
+  Write("k.cu", "#include \"steady.h\"\n#include \"edited.h\"\n" + ValueKernel("STEADY + N"));
+  for (int n = 1; n <= 4; ++n) {
+    Write("edited.h", Format("#define N {}\n", n));
+    EXPECT_EQ(Get({"k.cu"}), Format("value<{}>{}", 100 + n, n > 2 ? " fast" : ""));
+  }
+  Write("steady.h", "#define STEADY 200\n");
+  EXPECT_EQ(Get({"k.cu"}), "value<204>");
+}
+
+TEST_F(FastPath, AWarningNeverNamesTheFileThatMadeTheHeader) {
+  Write("k.cu",
+        "#define TWICE 1\n#include <cuda/std/cstddef>\n#define TWICE 2\n" + ValueKernel("SALT"));
+  for (const char* salt : {"-DSALT=1", "-DSALT=2"}) {
+    Get({"k.cu", salt});
+    EXPECT_THAT(last.output.err, HasSubstr("macro \"TWICE\" (declared at line 1)"));
+  }
+}
+
+// Each edit is compared with what NVRTC alone makes of it.
+class Rehearsal : public FastPath {
+ protected:
+  // Whether it was rehearsed.
+  bool Compile(const std::string& kernels, const std::string& more_preamble = "") {
+    Write("k.cu",
+          Format("#define FAMILY_{}\n",
+                 ::testing::UnitTest::GetInstance()->current_test_info()->name()) +
+              "#include <cub/block/block_reduce.cuh>\n#include <cub/block/block_scan.cuh>\n"
+              "using Reduce = cub::BlockReduce<int, 128>;\nusing Scan = cub::BlockScan<int, 128>;\n"
+              "static __device__ int Triple(int x) { return 3 * x; }\n" +
+              more_preamble + kernels);
+    Process plain({Program("libexec/archd-peer"), "nvrtc", CudaPath(), "k.cu", "plain.cubin"});
+    Get({"k.cu", "-o", "fast.fatbin"});
+    EXPECT_EQ(plain.Wait().status, 0);
+    const std::string image = ReadFile("fast.fatbin");
+    EXPECT_EQ(Instructions(OnlyEntry(image).payload), Instructions(ReadFile("plain.cubin")))
+        << kernels;
+    return rehearsed;
+  }
+  static std::string Kernel(std::string_view steps) {
+    return Format(
+        "extern \"C\" __global__ void __launch_bounds__(128) k(int* p) {{\n"
+        "  __shared__ Reduce::TempStorage r;\n  __shared__ Scan::TempStorage s;\n"
+        "  int x = p[threadIdx.x];\n  {}\n  p[threadIdx.x] = x;\n}}\n",
+        steps);
+  }
+
+  const std::string both = "x = Reduce(r).Sum(x); Scan(s).InclusiveSum(x, x); ";
+};
+
+TEST_F(Rehearsal, EditsGiveTheInstructionsAndWarningsOfAPlainCompile) {
+  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(x);")));
+  EXPECT_TRUE(Compile(Kernel("Scan(s).ExclusiveSum(Triple(x), x); x = Reduce(r).Sum(x); int y;")));
+  EXPECT_THAT(last.output.err, HasSubstr("k.cu(11): warning #177-D: variable \"y\""));
+  EXPECT_FALSE(Compile(Kernel(both)));
+  EXPECT_THAT(last.output.err, HasSubstr("\"Triple\" was declared but never referenced"));
+}
+
+TEST_F(Rehearsal, IsDroppedWhereTheOrderOfInstantiationsWouldShow) {
+  const std::string tile =
+      "template <int N> __device__ int Tile(int x) { __shared__ int t[N]; t[x] = x; "
+      "__syncthreads(); return t[1]; }\n";
+  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(x); if (false) Tile<7>(x);"), tile));
+  EXPECT_TRUE(Compile(Kernel(both + "x = Triple(x + 1); if (false) Tile<7>(x);"), tile));
+  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(Tile<7>(x));"), tile));
+  EXPECT_THAT(last.output.err, IsEmpty());
+}
+
+TEST_F(Rehearsal, AnOverloadThatComesLaterIsSeen) {
+  const std::string generic =
+      "struct Tag {};\ntemplate <class T> __device__ int Pick(T) { return 1; }\n"
+      "template <class T> __device__ int Ask(T tag) { return Pick(tag); }\n";
+  const std::string kernel = Kernel(both + "x = Triple(Ask(Tag()));");
+  const std::string overload = "__device__ int Pick(Tag) { return 2; }\n";
+  EXPECT_FALSE(Compile(kernel, generic));
+  EXPECT_FALSE(Compile(kernel + overload, generic));
+  EXPECT_FALSE(Compile(kernel, generic + overload));
+}
+
+TEST_F(Rehearsal, TemplatesGetTheirOwnNamesAndMacros) {
+  Write("k.cu",
+        "#define NAMED\n#include <cub/block/block_reduce.cuh>\n__device__ int mine;\n"
+        "template <class T, int N> __global__ void k(T* p) {\n"
+        "  using Reduce = cub::BlockReduce<T, 128>;\n  __shared__ typename Reduce::TempStorage r;\n"
+        "#if SALT > 1\n  p[1] = N;\n#endif\n  *p = Reduce(r).Sum(p[threadIdx.x]);\n}\n");
+  Get({"k.cu", "--kernel", "k<int, SALT>", "-DSALT=1"});
+  EXPECT_EQ(Get({"k.cu", "--kernel", "k<int, SALT>", "-DSALT=2"}), "k<int, SALT> fast");
+  EXPECT_TRUE(rehearsed);
+  EXPECT_EQ(last.variant["kernels"][0]["signature"], "void k<int, 2>(int*)");
 }
 
 TEST_F(FastPath, PreIncludesAndKernelNamesWork) {

@@ -105,6 +105,25 @@ TEST_F(Shim, SeparableCompilationIsLinkedAndCanBeWarmed) {
   EXPECT_EQ(Counted("compiles"), 3);
 }
 
+TEST_F(Shim, EachDeviceLinkOfAFileIsWarmedWithItsOwnUnits) {
+  for (const char* part : {"a", "b"}) {
+    Write(Format("{}k.cu", part),
+          Format(
+              "__device__ int {0}f();\nextern \"C\" __global__ void {0}(int* x) {{ *x = {0}f(); }}",
+              part));
+    Write(Format("{}f.cu", part), Format("__device__ int {}f() {{ return 9; }}", part));
+    Nvcc(Format("-dc {0}k.cu {0}f.cu -arch=sm_80 -Xcompiler=-fPIC", part));
+    Nvcc(Format("-dlink {0}k.o {0}f.o -arch=sm_80 -Xcompiler=-fPIC -o {0}link.o", part));
+  }
+  Nvcc("-shared -cudart=none -nodlink af.o bf.o ak.o bk.o alink.o blink.o -o k.so");
+  EXPECT_THAT(Ctl({"warm", "k.so", "--arch", "9.0"}).out, HasSubstr("2 assembled"));
+  EXPECT_EQ(Counted("compiles"), 6);
+  NewNode();
+  for (const char* kernel : {"a", "b"})
+    EXPECT_THAT(Run({"runtime", "./k.so", kernel}).out, ::testing::EndsWith("cubin 90\n0\n"));
+  EXPECT_EQ(Counted("compiles"), 6);
+}
+
 TEST_F(Shim, PtxThatIsTooNewIsAssembledWhereTheDriverCanLoadTheCubin) {
   Nvcc("-fatbin k.cu -arch=compute_80", DepsPath("cuda-12.9"));
   EXPECT_EQ(Took("k.fatbin", FakeGpus("9.0", "12.4")), "cubin 90 0");

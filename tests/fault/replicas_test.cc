@@ -122,6 +122,17 @@ TEST_F(Replicas, AnEmptyDiskServesAllAndTheHotTierNeedsNeitherService) {
   EXPECT_EQ(fresh.Count("compiles"), 0);
   EXPECT_THAT(Ctl({"warm", "--arch", "8.6"}, At(fresh)).out, HasSubstr("20 variants: 20 compiled"));
 
+  // The ledger and the job board are polled, but nothing is asked for each hit.
+  ASSERT_TRUE(Healthy());
+  const auto start = Clock::now();
+  const uint64_t requests = fresh.Count("s3_requests");
+  redis.Ask({"CONFIG", "RESETSTAT"});
+  EXPECT_TRUE(Builds(files, At(fresh)));
+  EXPECT_LE(fresh.Count("s3_requests") - requests, 1 + MillisSince(start) / 4000);
+  EXPECT_THAT(redis.Ask({"INFO", "commandstats"}),
+              AllOf(HasSubstr("cmdstat_config"), Not(HasSubstr("cmdstat_get:")),
+                    Not(HasSubstr("cmdstat_xadd:"))));
+
   minio.Kill();
   redis.Kill();
   fresh.Stop();
@@ -289,6 +300,20 @@ TEST_F(Replicas, TokensAndPurgesReachAllAndOutliveRedis) {
   }
   EXPECT_EQ(Sum("compiles"), compiles + 1);
   EXPECT_EQ(epochs.size(), 1);
+}
+
+TEST_F(Replicas, AChangeToTheTokensWhoseAnswerIsLostIsNotMadeAgain) {
+  const Daemon& daemon = Add();
+  const std::string address = daemon.tcp_address();
+  Line slow(std::stoi(address.substr(address.rfind(':') + 1)), Millis(1500));
+  Process client(
+      {Program("bin/archctl"), "token", "create", "lost", "--role", "read"},
+      {daemon.Token("admin", "admin", {"--address", Format("127.0.0.1:{}", slow.port())})});
+  ASSERT_TRUE(Eventually([&] {
+    return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost");
+  }));
+  slow.HangUp();
+  EXPECT_THAT(client.Wait(), FailsWith(3, HasSubstr("may have been made")));
 }
 
 TEST_F(Replicas, ASingleHostsClientsGoOnWhenItJoins) {

@@ -4,17 +4,18 @@
 #include "client/doctor/containers.h"
 #include "client/doctor/gpus.h"
 #include "client/doctor/wording.h"
-#include "client/launcher/arguments.h"
-#include "client/launcher/places.h"
-#include "client/launcher/preprocessed.h"
-#include "client/launcher/words.h"
+#include "client/launcher/call/arguments.h"
+#include "client/launcher/call/places.h"
+#include "client/launcher/call/words.h"
+#include "client/launcher/result/preprocessed.h"
 #include "common/image/names.h"
 #include "common/image/ptx.h"
 #include "common/model/keys.h"
-#include "common/model/options.h"
 #include "common/model/protocol.h"
+#include "common/model/recipe.h"
 #include "common/model/record.h"
 #include "common/model/scan.h"
+#include "server/compile/rehearsal.h"
 #include "server/worker/prune.h"
 
 namespace archd::impl {
@@ -23,7 +24,12 @@ namespace {
 void Source(std::string_view text) {
   ScanIncludes(text);
   DeviceVariableNames(text);
-  if (LeadingIncludesSize(text) > text.size()) abort();
+  for (const LeadingInclude& include : LeadingIncludes(text)) {
+    if (include.end > text.size()) abort();
+  }
+  if (const auto kernels = FindTrailingKernels(text, {"k<1>"});
+      kernels && kernels->start > text.size())
+    abort();
 }
 
 void Options(std::string_view text) {
@@ -67,7 +73,8 @@ void Ptx(std::string_view text) {
 
 void Names(std::string_view text) {
   const std::string_view name = text.substr(0, text.size() / 2);
-  FindKernel({{.signature = std::string(text.substr(name.size()))}}, name);
+  NameIndex().Find(std::vector<KernelFacts>{{.signature = std::string(text.substr(name.size()))}},
+                   name);
 }
 
 void Words(std::string_view text) {

@@ -84,7 +84,11 @@ Line::Line(uint16_t to, Millis delay) : delay_(delay) {
   accepting_ = std::jthread([this, to, listener = std::move(listener)] {
     std::deque<Fd> sockets;
     std::vector<std::jthread> carriers;
+    const auto hang_up = [&] {
+      for (const Fd& one : sockets) shutdown(one.get(), SHUT_RDWR);
+    };
     while (!closing_) {
+      if (hanging_up_.exchange(false)) hang_up();
       if (!IsReadable(listener, Clock::now() + Millis(20))) continue;
       const Fd& near =
           sockets.emplace_back(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
@@ -94,7 +98,7 @@ Line::Line(uint16_t to, Millis delay) : delay_(delay) {
       carriers.emplace_back([&] { Carry(near, far); });
       carriers.emplace_back([&] { Carry(far, near); });
     }
-    for (const Fd& one : sockets) shutdown(one.get(), SHUT_RDWR);
+    hang_up();
   });
 }
 

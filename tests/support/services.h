@@ -61,6 +61,8 @@ class Line {
 
   uint16_t port() const { return port_; }
   void Cut(bool cut = true) { cut_ = cut; }
+  // Ends the connections that there are, with what is on its way.
+  void HangUp() { hanging_up_ = true; }
 
  private:
   void Carry(const Fd& from, const Fd& to) const;
@@ -68,6 +70,7 @@ class Line {
   const uint16_t port_ = FreePort();
   const Millis delay_;  // Of each round trip.
   std::atomic<bool> cut_ = false;
+  std::atomic<bool> hanging_up_ = false;
   std::atomic<bool> closing_ = false;
   std::jthread accepting_;
 };

@@ -28,14 +28,14 @@ TEST(Names, FindsKernelsAsTheirAuthorsWroteThem) {
                                      {"twice(float)", 5},
                                      {"cub::k<cuda::std::plus<void>, const float*>", 6},
                                      {"k", 6}}) {
-    EXPECT_EQ(FindKernel(kernels, name), index) << name;
+    EXPECT_EQ(NameIndex().Find(kernels, name), index) << name;
   }
-  EXPECT_THAT(ErrorOf([&] { FindKernel(kernels, "twice"); }),
+  EXPECT_THAT(ErrorOf([&] { NameIndex().Find(kernels, "twice"); }),
               HasSubstr("ambiguous: twice(int), twice(float)"));
-  EXPECT_THAT(ErrorOf([&] { FindKernel(kernels, "scale"); }), HasSubstr("ambiguous"));
-  EXPECT_THAT(ErrorOf([&] { FindKernel(kernels, "scale<float, 2>"); }),
+  EXPECT_THAT(ErrorOf([&] { NameIndex().Find(kernels, "scale"); }), HasSubstr("ambiguous"));
+  EXPECT_THAT(ErrorOf([&] { NameIndex().Find(kernels, "scale<float, 2>"); }),
               AllOf(HasSubstr("has saxpy, ns::scale<float, 4u>"), HasSubstr("instantiated")));
-  EXPECT_THAT(ErrorOf([&] { FindKernel(kernels, "axpy"); }), HasSubstr("no kernel 'axpy'"));
+  EXPECT_THAT(ErrorOf([&] { NameIndex().Find(kernels, "axpy"); }), HasSubstr("no kernel 'axpy'"));
 }
 
 TEST(Prune, DropsOnlyUnusedVariablesOfLibraries) {
@@ -89,6 +89,22 @@ TEST(Gpus, TakesNamesAsPeopleTypeThem) {
               AllOf(HasSubstr("Quadro RTX 4000 (7.5)"), HasSubstr("RTX 4000 Ada (8.9)")));
   EXPECT_THAT(ErrorOf([] { FindGpu("Titan X"); }), AllOf(HasSubstr("(5.2)"), HasSubstr("(6.1)")));
   EXPECT_THAT(ErrorOf([] { FindGpu("Radeon 7900"); }), HasSubstr("no GPU named"));
+}
+
+TEST(Names, OneIndexServesEveryLookup) {
+  std::vector<KernelFacts> kernels;
+  Strings variables;
+  for (int i = 0; i < 5000; ++i) {
+    kernels.push_back({.symbol = Format("s{}", i), .signature = Format("a::b::k{}(int)", i)});
+    variables.push_back(Format("_ZN1a5v{:04}E", i));
+  }
+  NameIndex of_kernels;
+  NameIndex of_variables;
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    ASSERT_EQ(of_kernels.Find(kernels, Format("s{}", i)), i);
+    ASSERT_EQ(of_kernels.Find(kernels, Format("b::k{}", i)), i);
+    ASSERT_EQ(of_variables.Find(variables, Format("v{:04}", i)), i);
+  }
 }
 
 }  // namespace

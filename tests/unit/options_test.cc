@@ -1,5 +1,5 @@
-#include "common/model/options.h"
-
+#include "common/model/option_table.h"
+#include "common/model/recipe.h"
 #include "tests/support/fixture.h"
 
 namespace archd::impl::test {

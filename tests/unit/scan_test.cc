@@ -37,7 +37,8 @@ TEST(Scan, PassesOverCommentsAndStrings) {
 
 TEST(Scan, LeadingIncludesEndAtTheLastBalancedOne) {
   const auto prefix = [](std::string_view text) {
-    return text.substr(0, LeadingIncludesSize(text));
+    const std::vector<LeadingInclude> includes = LeadingIncludes(text);
+    return text.substr(0, includes.empty() ? 0 : includes.back().end);
   };
   EXPECT_EQ(
       prefix("// c\n#define A\n#include <a>\n#ifndef S\n#define S\n#endif\nint x;\n#include <b>\n"),

@@ -1,0 +1,287 @@
+#include "client/launcher/call/arguments.h"
+
+#include <array>
+#include <set>
+
+#include "client/launcher/call/host_options.h"
+#include "client/launcher/call/uncached.h"
+#include "client/launcher/call/words.h"
+#include "common/base/process.h"
+#include "common/base/resources.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+enum class Role { kFlag, kValue, kLinkFlag, kLinkValue, kUncached };
+
+// Each entry is nvcc's short name, then a colon and the long one if that differs. What is not
+// listed is run uncached, or is for the host compiler.
+struct Family {
+  Role role;
+  std::string_view names;
+};
+constexpr std::array kFamilies = {
+    Family{Role::kFlag,
+           "c:compile dc:device-c dw:device-w cubin ptx fatbin link M:generate-dependencies "
+           "MM:generate-nonsystem-dependencies MD:generate-dependencies-with-compile "
+           "MMD:generate-nonsystem-dependencies-with-compile MP:generate-dependency-targets "
+           "g:debug G:device-debug lineinfo:generate-line-info pg:profile dlto:dlink-time-opt lto "
+           "gen-opt-lto objtemp:objdir-as-tempdir allow-unsupported-compiler noeh:no-exceptions "
+           "nohdinitlist:no-host-device-initializer-list "
+           "nohdmoveforward:no-host-device-move-forward expt-relaxed-constexpr extended-lambda "
+           "expt-extended-lambda m64 forward-unknown-to-host-compiler "
+           "forward-unknown-to-host-linker forward-unknown-opts use_fast_math "
+           "extra-device-vectorization w:disable-warnings keep-device-functions "
+           "src-in-ptx:source-in-ptx restrict Wreorder Wdefault-stream-launch "
+           "Wmissing-launch-bounds Wext-lambda-captures-this Wno-deprecated-declarations "
+           "Wno-deprecated-gpu-targets res-usage:resource-usage ewp:extensible-whole-program "
+           "no-compress err-no:display-error-number no-err-no:no-display-error-number "
+           "reloc-ptx:relocatable-ptx jobserver"},
+    Family{Role::kValue,
+           "o:output-file odir:output-directory MF:dependency-output MT:dependency-target-name "
+           "D:define-macro U:undefine-macro I:include-path isystem:system-include "
+           "include:pre-include ccbin:compiler-bindir optf:options-file x std O:optimize "
+           "Ofc:Ofast-compile dopt opt-info:optimization-info ftemplate-backtrace-limit "
+           "ftemplate-depth m:machine Xcompiler:compiler-options Xptxas:ptxas-options "
+           "Xcudafe:cudafe-options Xfatbin:fatbin-options Xcicc:cicc-options t:threads "
+           "static-global-template-stub device-entity-has-hidden-visibility split-compile "
+           "split-compile-extended arch:gpu-architecture code:gpu-code gencode:generate-code "
+           "rdc:relocatable-device-code e:entries maxrregcount ftz prec-div prec-sqrt fmad "
+           "default-stream Werror diag-error diag-suppress diag-warn brief-diag:brief-diagnostics "
+           "jtd:jump-table-density device-stack-protector compress-mode frandom-seed sanitize"},
+    Family{Role::kLinkFlag, "shared nodlink:no-device-link"},
+    Family{Role::kLinkValue,
+           "l:library L:library-path Xlinker:linker-options Xnvlink:nvlink-options cudart "
+           "cudadevrt"},
+    // These would otherwise pass for a joined value, or for the host compiler's.
+    Family{Role::kUncached,
+           "lib ltoir ldir time target-dir fdevice-time-trace fdevice-syntax-only "
+           "force-cl-env-setup"}};
+
+struct Known {
+  std::string_view name;
+  Role role;
+
+  bool takes_value() const { return role == Role::kValue || role == Role::kLinkValue; }
+};
+
+std::optional<Known> Find(std::string_view spelling) {
+  const bool is_long = Consume(spelling, "--");
+  if (spelling.empty() || (!is_long && !Consume(spelling, "-")) || spelling.empty()) return {};
+  for (const auto& [role, names] : kFamilies) {
+    for (size_t at = 0; (at = names.find(spelling, at)) != std::string_view::npos; ++at) {
+      const size_t start = names.rfind(' ', at) + 1;
+      const std::string_view entry = names.substr(start, names.find(' ', at) - start);
+      const std::string_view brief = entry.substr(0, entry.find(':'));
+      if (spelling == (is_long ? entry.substr(entry.find(':') + 1) : brief))
+        return Known{brief, role};
+    }
+  }
+  return {};
+}
+
+std::string_view WithoutSuffix(std::string_view path) {
+  const size_t dot = NameOf(path).rfind('.');
+  return dot == std::string_view::npos ? path : path.substr(0, path.rfind('.'));
+}
+
+class Parser {
+ public:
+  Arguments Parse(const Strings& words) {
+    ReadText(GetEnv("NVCC_PREPEND_FLAGS"), 1);
+    Read(words, 0);
+    ReadText(GetEnv("NVCC_APPEND_FLAGS"), 1);
+    for (const auto& [word, position] : inputs_) {
+      const std::string_view suffix = std::string_view(word).substr(WithoutSuffix(word).size());
+      if (seen_.contains("x") || IsOneOf(suffix, ".cu .cpp .cc .cxx .c")) {
+        result_.sources.push_back(word);
+        if (position) result_.source_positions.push_back(*position);
+      } else if (result_.mode != Mode::kLink) {
+        throw Uncached("not a source file", word);
+      }
+    }
+    if (result_.sources.empty())
+      throw Uncached(inputs_.empty() ? "no source file" : "link", Join(words, " "));
+    if (!forwarded_.empty() && !seen_.contains("forward-unknown-to-host-compiler") &&
+        !seen_.contains("forward-unknown-opts"))
+      throw Uncached("unsupported option", forwarded_);
+    if (!result_.lists_headers &&
+        (seen_.contains("MF") || seen_.contains("MT") || seen_.contains("MP")))
+      throw Uncached("unsupported option", "-MF, -MT or -MP without -MD");
+    if (seen_.contains("jobserver")) result_.threads = 1;
+    if (seen_.contains("objtemp")) Keep("temporary names", NameOf(result_.OutputPath()));
+    if (seen_.contains("MF") && seen_.contains("o") && result_.mode == Mode::kDependencies)
+      throw Uncached("unsupported option", "-M with both -o and -MF");
+    return std::move(result_);
+  }
+
+ private:
+  // nvcc takes more quotes off such text than off its command line, so they are part of the key.
+  void ReadText(std::string_view text, int depth) {
+    std::string marks(text);
+    std::erase_if(marks, [](char c) { return !Contains("\"\\, \t\r\n", {&c, 1}); });
+    if (marks.find_first_of("\"\\") != std::string::npos)
+      Keep("quotes in options file or variable", marks);
+    Read(SplitFlags(text), depth);
+  }
+
+  void Read(const Strings& words, int depth) {
+    for (size_t at = 0; at < words.size(); ++at) {
+      const std::string_view word = words[at];
+      const size_t first = at;
+      if (!word.starts_with('-')) {
+        if (word.empty() || word[0] == '@') throw Uncached("unsupported option", word);
+        inputs_.emplace_back(word, depth == 0 ? std::optional(at) : std::nullopt);
+        continue;
+      }
+      const size_t equals = word.find('=');
+      std::optional<Known> option = Find(word.substr(0, equals));
+      std::string_view value;
+      if (option && option->takes_value()) {
+        if (equals == std::string_view::npos && ++at == words.size())
+          throw Uncached("unsupported option", word);
+        value = equals == std::string_view::npos ? words[at] : word.substr(equals + 1);
+      } else if (option && (option->role == Role::kUncached || equals != std::string_view::npos)) {
+        throw Uncached("unsupported option", word);
+      } else if (!option && word.size() > 2 &&
+                 (Contains("DUILlO", word.substr(1, 1)) || (word[1] == 't' && IsDigit(word[2])))) {
+        option = Find(word.substr(0, 2));
+        value = word.substr(2);
+      }
+      if (!option) {
+        forwarded_ = word;
+        ReadHostOptions({std::string(word)}, result_);
+      } else if (option->role == Role::kLinkFlag || option->role == Role::kLinkValue) {
+        if (option->name == "shared") Keep("-shared", "");
+        continue;
+      } else {
+        if (option->takes_value() && value.empty()) throw Uncached("unsupported option", word);
+        Take(option->name, value, depth);
+        if (IsOneOf(option->name, "o link")) continue;
+      }
+      for (size_t kept = first; depth == 0 && kept <= at; ++kept) {
+        result_.compile_words.push_back(words[kept]);
+        if (option && option->name == "x") result_.language_positions.push_back(kept);
+      }
+    }
+  }
+
+  void Take(std::string_view name, std::string_view value, int depth) {
+    const bool repeated = !seen_.emplace(name).second;
+    using Member = std::pair<std::string_view, std::string Arguments::*>;
+    for (const auto& [its_name, member] :
+         {Member{"o", &Arguments::output}, Member{"odir", &Arguments::output_folder},
+          Member{"MF", &Arguments::depfile}, Member{"MT", &Arguments::target},
+          Member{"ccbin", &Arguments::host_compiler}}) {
+      if (name != its_name) continue;
+      if (repeated && result_.*member != value)
+        throw Uncached("unsupported option", Format("-{} twice", name));
+      // The shell would expand these on the way to the compiler.
+      if (value.find_first_of("$`\"\\\n") != std::string_view::npos || value == "-")
+        throw Uncached("text for the shell", value);
+      result_.*member = value;
+      return;
+    }
+    if (name == "optf") {
+      for (const std::string_view path : List(value)) ReadOptionsFile(std::string(path), depth);
+    } else if (name == "t") {
+      const auto threads = ParseNumber(value);
+      if (!threads) throw Uncached("unsupported option", Format("-t {}", value));
+      result_.threads = *threads == 0 ? AvailableCores() : *threads;
+    } else if (name == "MP") {
+      result_.phony_targets = true;
+    } else if (IsOneOf(name, "I isystem include")) {
+      using enum Setting::Kind;
+      for (const std::string_view path : List(value))
+        Keep(Format("-{}", name), path,
+             name == "I"      ? kFolder
+             : name[1] == 's' ? kSystemFolder
+                              : kFile);
+    } else if (name == "Xcompiler") {
+      if (value.find_first_of("\"'\\") != std::string_view::npos) Keep("-Xcompiler", value);
+      ReadHostOptions(SplitCommand(ReplaceAll(value, ",", " ")), result_);
+    } else if (name != "jobserver") {
+      Notice(name, value);
+      Keep(Format("-{}", name), value, name == "D" ? Setting::Kind::kMacro : Setting::Kind::kText);
+    }
+  }
+
+  // What an option means to the launcher, beyond being part of the key.
+  void Notice(std::string_view name, std::string_view value) {
+    using Choice = std::pair<std::string_view, Mode>;
+    for (const auto& [its_name, mode] :
+         {Choice{"c", Mode::kObject}, Choice{"dc", Mode::kObject}, Choice{"dw", Mode::kObject},
+          Choice{"cubin", Mode::kCubin}, Choice{"ptx", Mode::kPtx}, Choice{"fatbin", Mode::kFatbin},
+          Choice{"M", Mode::kDependencies}, Choice{"MM", Mode::kDependencies}}) {
+      if (name != its_name) continue;
+      // nvcc lets -M stand beside -c, and then does not compile.
+      const bool listing =
+          std::minmax(result_.mode, mode) == std::minmax(Mode::kObject, Mode::kDependencies);
+      if (result_.mode != Mode::kLink && result_.mode != mode && !listing)
+        throw Uncached("unsupported option", Format("-{} after another phase", name));
+      result_.mode = std::max(result_.mode, mode);
+    }
+    if (IsOneOf(name, "M MM MD MMD")) {
+      if (std::exchange(result_.lists_headers, true))
+        throw Uncached("unsupported option", Format("-{} after another of its kind", name));
+      result_.lists_system_headers = !name.starts_with("MM");
+    }
+    const bool passed_on = name.starts_with('X');
+    result_.seeded |= name == "frandom-seed" || (passed_on && Contains(value, "random-seed"));
+    result_.relocatable |= name == "dc" || (name == "rdc" && value != "false");
+    result_.native_gpu |= IsOneOf(name, "arch code gencode") && Contains(value, "native");
+    result_.names_files |=
+        IsOneOf(name, "g G lineinfo dlto lto gen-opt-lto opt-info sanitize src-in-ptx Xcicc") ||
+        (IsOneOf(name, "arch code gencode") && Contains(value, "lto_"));
+  }
+
+  void ReadOptionsFile(const std::string& path, int depth) {
+    constexpr int kDeepest = 16;
+    const auto text = FileStamp::Of(path) ? TryReadFile(path) : std::nullopt;
+    if (!text || depth > kDeepest) throw Uncached("unreadable input", path);
+    ReadText(*text, depth + 1);
+  }
+
+  static std::vector<std::string_view> List(std::string_view value) {
+    // An options file has had its quotes taken off; here nvcc would still do so.
+    if (value.size() > 2 && value.starts_with('"') && value.ends_with('"') && !Contains(value, ","))
+      value = value.substr(1, value.size() - 2);
+    if (value.find_first_of("$`\"\\\n") != std::string_view::npos)
+      throw Uncached("text for the shell", value);
+    return Split(value, ",");
+  }
+
+  void Keep(std::string name, std::string_view value, Setting::Kind kind = Setting::Kind::kText) {
+    result_.settings.push_back({std::move(name), std::string(value), kind});
+  }
+
+  Arguments result_;
+  std::set<std::string_view> seen_;
+  std::vector<std::pair<std::string, std::optional<size_t>>> inputs_;
+  std::string forwarded_;
+};
+
+}  // namespace
+
+Arguments Arguments::Parse(const Strings& words) { return Parser().Parse(words); }
+
+std::string Arguments::OutputPath() const {
+  if (mode == Mode::kDependencies) return output.empty() ? depfile : output;
+  if (!output.empty()) return output;
+  constexpr std::array kSuffixes = {".o", ".o", ".cubin", ".ptx", ".fatbin"};
+  return JoinPath(output_folder, WithoutSuffix(NameOf(sources[0]))) +
+         kSuffixes.at(static_cast<size_t>(mode));
+}
+
+std::string Arguments::DepfilePath() const {
+  if (mode == Mode::kDependencies) return OutputPath();
+  return depfile.empty() ? Format("{}.d", WithoutSuffix(OutputPath())) : depfile;
+}
+
+std::string Arguments::DepfileTarget() const {
+  std::string name = target.empty() && mode != Mode::kDependencies ? output : target;
+  if (name.empty()) name = Format("{}.o", WithoutSuffix(NameOf(sources[0])));
+  return output_folder.empty() ? name : Format("{}/{}", output_folder, name);
+}
+
+}  // namespace archd::impl::launcher

@@ -1,0 +1,174 @@
+#include "client/launcher/call/call.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/launcher/call/uncached.h"
+#include "common/base/process.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+using enum Setting::Kind;
+using enum DigestTable::Kind;
+
+// Changes when the launcher would make another result of the same call.
+constexpr uint64_t kRecipe = 1;
+
+// Those that nvcc, its stages, gcc or clang were seen to ask for, and that can change a result.
+bool IsKeyed(std::string_view name) {
+  constexpr std::string_view kNames =
+      "INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS NVASM_FLAGS"
+      " LLVMC_FLAGS LLVMDIS_FLAGS compiler-bindir GCC_EXEC_PREFIX COMPILER_PATH GCC_COMPARE_DEBUG"
+      " GCC_EXTRA_DIAGNOSTIC_OUTPUT GCC_COLORS DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES"
+      " SOURCE_DATE_EPOCH CCC_OVERRIDE_OPTIONS EDG_BASE EDG_MODULES_PATH USR_INCLUDE"
+      " NV_NVVM_VERSION NVVMCCWIZ NVVM_IR_VER_CHK LLVM_OVERRIDE_PRODUCER";
+  if (name == "NVCC_PREPEND_FLAGS" || name == "NVCC_APPEND_FLAGS" || name == "NVCC_CCBIN")
+    return false;  // They count through what they mean.
+  return name.starts_with("NVCC_") || IsOneOf(name, kNames);
+}
+
+Strings KeyedVariables() {
+  Strings variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (IsKeyed(variable.substr(0, variable.find('=')))) variables.emplace_back(variable);
+  }
+  std::ranges::sort(variables);
+  return variables;
+}
+
+// The path in -DNAME="/path", or nothing.
+std::string_view QuotedPath(std::string_view macro) {
+  std::string_view value = macro.substr(macro.find('=') + 1);
+  for (const std::string_view quote : {"\"", "\\\""}) {
+    if (value.size() > 2 * quote.size() && value.ends_with(quote) && Consume(value, quote)) {
+      value.remove_suffix(quote.size());
+      if (value[0] == '/' && value.find_first_of("\"\\,") == std::string_view::npos) return value;
+      break;
+    }
+  }
+  return {};
+}
+
+// With the paths as the compilers will get them.
+std::vector<Setting> EffectiveSettings(const Call& call) {
+  std::vector<Setting> settings = call.arguments.settings;
+  settings.push_back({"source", call.source(), kFile});
+  for (Setting& setting : settings) {
+    if (setting.kind == kFile || setting.kind == kFolder || setting.kind == kSystemFolder)
+      setting.value = call.base.Rebase(setting.value);
+  }
+  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}) {
+    const std::string list = GetEnv(name);
+    for (size_t at = 0; !list.empty() && at <= list.size();) {  // An empty entry counts too.
+      const size_t end = std::min(list.find(':', at), list.size());
+      settings.push_back(
+          {name, list.substr(at, end - at), name[2] == 'A' ? kFolder : kSystemFolder});
+      at = end + 1;
+    }
+  }
+  return settings;
+}
+
+Places FindPlaces(const std::vector<Setting>& settings, const Compilers& compilers) {
+  Strings folders = {compilers.toolkit, compilers.host_prefix};
+  for (const auto& [name, value, kind] : settings) {
+    if (kind != kText)
+      folders.emplace_back(kind == kFile    ? FolderOf(value)
+                           : kind == kMacro ? QuotedPath(value)
+                                            : value);
+  }
+  return Places(folders);
+}
+
+// The preprocessor drops a folder that it has already, under whatever name.
+std::string SameFolders(const std::vector<Setting>& settings, const std::string& toolkit) {
+  Strings folders = {"/usr/include", "/usr/local/include", toolkit + "/include"};
+  const size_t fixed = folders.size();
+  for (const auto& [name, value, kind] : settings) {
+    if (kind == kFolder || kind == kSystemFolder) folders.push_back(value);
+  }
+  std::string pairs;
+  std::map<std::pair<dev_t, ino_t>, size_t> seen;
+  for (size_t number = 0; folders.size() > fixed && number < folders.size(); ++number) {
+    if (struct stat status{}; stat(folders[number].c_str(), &status) == 0) {
+      const auto [first, is_new] = seen.try_emplace({status.st_dev, status.st_ino}, number);
+      if (!is_new) pairs += Format("{}={} ", number, first->second);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+Call::Call(const std::string& nvcc, Strings call_words, Arguments parsed,
+           const std::string& base_folder, DigestTable& digests)
+    : words(std::move(call_words)),
+      arguments(std::move(parsed)),
+      compilers(nvcc, arguments.host_compiler),
+      base(base_folder, compilers.toolkit) {
+  const std::vector<Setting> settings = EffectiveSettings(*this);
+  places = FindPlaces(settings, compilers);
+
+  const Strings variables = KeyedVariables();
+  literal_text = Join(variables, "\n");
+  const std::string profile = nvcc + ".profile";
+  toolkit_key = KeyBuilder("toolkit", &fields)
+                    .Add("archd's recipe", kRecipe)
+                    .Add("nvcc", digests.Require(nvcc, kProgram))
+                    .Add("nvcc.profile", digests.Require(profile, kSource))
+                    .AddEach("variable", variables)
+                    .Finish();
+
+  KeyBuilder builder("nvcc call", &fields);
+  builder.Add("host compiler", digests.Require(compilers.host, kProgram))
+      .Add("assembler",
+           digests.Of(AT_FDCWD, compilers.assembler.c_str(), kProgram).value_or(Digest()))
+      .Add("source text", digests.Require(source(), kSource))
+      .Add("toolkit folder", places.AbstractPath(compilers.toolkit))
+      .Add("host compiler folder", places.AbstractPath(compilers.host_prefix))
+      .Add("include folders that are one", SameFolders(settings, compilers.toolkit));
+  if (base.holds_working_folder()) builder.Add("ARCHD_BASE_DIR", "set");
+  if (arguments.native_gpu) builder.Add("native GPUs", compilers.NativeGpus());
+  if (!arguments.native_cpu.empty())
+    builder.Add("native CPU",
+                Digest::Of(places.AbstractText(compilers.NativeCpu(arguments.native_cpu))));
+
+  Strings system_folders = {compilers.toolkit};
+  for (const auto& [name, value, kind] : settings) {
+    const std::string_view quoted = kind == kMacro ? QuotedPath(value) : "";
+    if (!quoted.empty()) {
+      builder.Add(name, ReplaceAll(value, quoted, places.AbstractPath(quoted)));
+    } else if (kind == kText || kind == kMacro) {
+      builder.Add(name, value);
+      literal_text.append("\n").append(value);
+    } else {
+      builder.Add(name, places.AbstractPath(value));
+    }
+    if (kind == kSystemFolder) system_folders.push_back(value);
+    for (const std::string& folder : places.folders())
+      maps_part_of_a_place |= kind == kMappedPrefix && folder != value && folder.starts_with(value);
+  }
+
+  // gcc names a system header by its real path.
+  Strings real_forms;
+  for (const std::string& folder : system_folders) {
+    std::string real = RealPath(folder);
+    const std::string abstract = places.AbstractPath(real);
+    // One within a place, or the system's own, needs no number: it is the same for every hit.
+    const bool fixed = abstract != real || Places({real}).folders().empty();
+    builder.Add("real folder", fixed && !real.empty() ? abstract : "");
+    real_forms.push_back(fixed ? "" : std::move(real));
+  }
+  for (std::string& real : real_forms) places.AddRealForm(std::move(real));
+  key = builder.Add("toolkit", toolkit_key).Finish();
+  fields.pop_back();
+}
+
+std::string Call::Identity() const {
+  return Format("{} to {}", base.Identify(source()),
+                base.Identify(final_output.empty() ? arguments.OutputPath() : final_output));
+}
+
+}  // namespace archd::impl::launcher

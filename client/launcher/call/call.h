@@ -1,0 +1,37 @@
+// One compile of one source, and its key.
+#pragma once
+
+#include "client/launcher/call/arguments.h"
+#include "client/launcher/call/compilers.h"
+#include "client/launcher/call/digest_table.h"
+#include "client/launcher/call/places.h"
+
+namespace archd::impl::launcher {
+
+// The key covers all that is known before any header is read. The rest is in a manifest.
+struct Call {
+  // Throws Uncached.
+  Call(const std::string& nvcc, Strings words, Arguments arguments, const std::string& base_folder,
+       DigestTable& digests);
+
+  const std::string& source() const { return arguments.sources[0]; }
+  // The source and the output, which tell this object from the others of a program.
+  std::string Identity() const;
+
+  Strings words;
+  Arguments arguments;
+  Compilers compilers;
+  BaseFolder base;
+  Places places;
+  // Where paths may reach the output unseen: the text that the key holds as it is.
+  std::string literal_text;
+  bool maps_part_of_a_place = false;
+  // Of an object that is linked at once, what it stands for.
+  std::string final_output;
+
+  Digest toolkit_key;  // nvcc, and the variables that its programs read.
+  Digest key;
+  std::vector<KeyField> fields;
+};
+
+}  // namespace archd::impl::launcher

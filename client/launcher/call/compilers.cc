@@ -1,0 +1,101 @@
+#include "client/launcher/call/compilers.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/launcher/call/uncached.h"
+#include "common/base/process.h"
+#include "common/image/elf.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+bool IsWrapper(std::string_view real_path) {
+  const std::string_view name = NameOf(real_path);
+  return name.ends_with("cache") || name == "distcc" || name == "icecc";
+}
+
+// A script may choose its compiler anew each time, from anything.
+void RequireProgram(const std::string& path) {
+  std::string magic(SELFMAG, '\0');
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (read(file.get(), magic.data(), magic.size()) < 0 || !ElfFile::Matches(magic))
+    throw Uncached("compiler is a script or wrapper", path);
+}
+
+std::string Ask(const Command& command) {
+  try {
+    return OutputOf(command);
+  } catch (const Error& error) {
+    throw Uncached("native target unknown", error.what());
+  }
+}
+
+}  // namespace
+
+std::string FindNvcc(const std::string& name) {
+  const auto self = FileStamp::Of("/proc/self/exe");
+  const auto is_other = [&](const std::string& path) {
+    return FileStamp::Of(path) != self && NameOf(RealPath(path)) != "archd-nvcc";
+  };
+  if (Contains(name, "/") && is_other(name)) return AbsolutePath(name);
+  Strings folders;
+  const std::string path = GetEnv("PATH");
+  for (const std::string_view folder : Split(path, ":")) folders.emplace_back(folder);
+  for (const std::string& home : {GetEnv("CUDA_HOME"), GetEnv("CUDA_PATH")}) {
+    if (!home.empty()) folders.push_back(home + "/bin");
+  }
+  folders.emplace_back("/usr/local/cuda/bin");
+  for (const std::string& folder : folders) {
+    const std::string found = FindOnPath(NameOf(name), folder);
+    // ccache would look for the next nvcc, and find the launcher again.
+    if (!found.empty() && is_other(found) && !IsWrapper(RealPath(found)))
+      return AbsolutePath(found);
+  }
+  return {};
+}
+
+std::string FindTool(const std::string& name, std::string_view path) {
+  if (Contains(name, "/") && !IsWrapper(RealPath(name))) return name;
+  for (const std::string_view folder : Split(path, ":")) {
+    std::string found = FindOnPath(NameOf(name), folder);
+    if (!found.empty() && !IsWrapper(RealPath(found))) return found;
+  }
+  throw Uncached("compiler not found", name);
+}
+
+Compilers::Compilers(std::string nvcc_path, std::string chosen_host) : nvcc(std::move(nvcc_path)) {
+  if (NameOf(nvcc) != "nvcc") throw Uncached("compiler is not nvcc", nvcc);
+  RequireProgram(nvcc);
+  toolkit = FolderOf(FolderOf(nvcc));
+  const std::string path = Format("{}:{}", FolderOf(nvcc), GetEnv("PATH"));
+  if (chosen_host.empty()) chosen_host = GetEnv("NVCC_CCBIN");
+  if (chosen_host.empty()) chosen_host = "gcc";
+  host = FindTool(IsFolder(chosen_host) ? chosen_host + "/gcc" : chosen_host, path);
+  RequireProgram(host);
+  host_prefix = FolderOf(FolderOf(RealPath(host)));
+  assembler = FindOnPath("as", path);
+}
+
+std::string Compilers::NativeGpus() const {
+  const Fd silence(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  std::string gpus = Ask({.arguments = {JoinPath(FolderOf(nvcc), "__nvcc_device_query")},
+                          .descriptors = {{STDERR_FILENO, silence.get()}}});
+  if (gpus.empty() || !IsDigit(gpus[0])) throw Uncached("native target unknown", gpus);
+  return gpus;
+}
+
+std::string Compilers::NativeCpu(const Strings& options) const {
+  Command command{.arguments = {AbsolutePath(host), "-###", "-E", "-xc++", "/dev/null"},
+                  .folder = "/"};
+  Append(command.arguments, options);
+  const std::string answer = Ask(command);
+  std::string commands;
+  for (const std::string_view line : Split(answer, "\n")) {
+    if (line.starts_with(' ')) commands += line;
+  }
+  if (commands.empty()) throw Uncached("native target unknown", host);
+  return commands;
+}
+
+}  // namespace archd::impl::launcher

@@ -1,0 +1,184 @@
+#include "client/launcher/call/digest_table.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <numeric>
+#include <random>
+
+#include "client/launcher/call/uncached.h"
+#include "common/base/clock.h"
+#include "common/base/locations.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+constexpr uint64_t kBuckets = 4096;
+constexpr uint64_t kBucketBytes = 512;
+
+struct Entry {
+  uint64_t subject;  // Of the stamp.
+  uint64_t check;    // Of the stamp and the digest.
+  Digest digest;
+};
+using Bucket = std::array<Entry, kBucketBytes / sizeof(Entry)>;
+
+std::string_view BytesOf(const auto& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+std::optional<FileStamp> StampAt(int folder, const char* path) {
+  struct stat status {};
+  if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 ||
+      !(*path == 0 ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
+    return {};
+  return FileStamp::From(status);
+}
+
+// Runs `read`, and says whether it saw the file as it was, and will be, under `stamp`.
+bool HoldsStill(const Fd& file, const FileStamp& stamp, const auto& read) {
+  const bool settled = stamp.Settled();
+  read();
+  struct stat status {};
+  return settled && fstat(file.get(), &status) == 0 && FileStamp::From(status) == stamp;
+}
+
+struct FileSubject {
+  FileStamp stamp;
+  DigestTable::Kind kind;
+  uint64_t piece = 0;  // From 1; or the whole file.
+};
+
+}  // namespace
+
+DigestTable::DigestTable(const std::string& folder)
+    : file_(folder.empty()
+                ? -1
+                : open((folder + "/digests").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
+      host_(Digest::Of(HostName()).Number()) {}
+
+std::optional<Digest> DigestTable::Remember(std::string_view subject,
+                                            const std::function<Finding()>& find) {
+  const XXH128_hash_t both = XXH3_128bits_withSeed(subject.data(), subject.size(), host_);
+  const uint64_t hash = both.low64;
+  const auto check = [&](const Digest& digest) {
+    return XXH3_64bits_withSeed(&digest, sizeof digest, both.high64);
+  };
+  const auto start = static_cast<off_t>(hash % kBuckets * kBucketBytes);
+  Bucket bucket{};
+  std::ignore = pread(file_.get(), bucket.data(), sizeof bucket, start);
+  for (const Entry& entry : bucket) {
+    if (entry.subject == hash && entry.check == check(entry.digest)) return entry.digest;
+  }
+
+  const auto [digest, lasts] = find();
+  if (digest && lasts) {
+    size_t slot = std::ranges::find(bucket, 0, &Entry::subject) - bucket.begin();
+    if (slot == bucket.size()) slot = digest->Number() % slot;
+    const Entry entry{hash, check(*digest), *digest};
+    std::ignore = pwrite(file_.get(), &entry, sizeof entry, start + slot * sizeof entry);
+  }
+  return digest;
+}
+
+// The launchers that a build starts at once take the pieces in different orders, and so share the
+// work without waiting for each other.
+std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& stamp) {
+  constexpr uint64_t kPieceBytes = 2 << 20;
+  std::vector<Digest> pieces((stamp.size + kPieceBytes - 1) / kPieceBytes);
+  std::vector<uint64_t> order(pieces.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::minstd_rand(Clock::now().time_since_epoch().count()));
+  for (const uint64_t piece : order) {
+    const auto digest = Remember(BytesOf(FileSubject{stamp, Kind::kProgram, piece + 1}), [&] {
+      Finding finding;
+      finding.lasts = HoldsStill(file, stamp, [&] {
+        const size_t size = std::min(kPieceBytes, stamp.size - piece * kPieceBytes);
+        void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file.get(),
+                           piece * kPieceBytes);
+        if (bytes == MAP_FAILED) return;  // NOLINT(performance-no-int-to-ptr)
+        finding.digest = Digest::Of(BytesOf(XXH3_128bits(bytes, size)));
+        munmap(bytes, size);
+      });
+      return finding;
+    });
+    if (!digest) return {};
+    pieces[piece] = *digest;
+  }
+  return Digest::Of({reinterpret_cast<const char*>(pieces.data()), pieces.size() * sizeof(Digest)});
+}
+
+std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
+  const std::optional<FileStamp> stamp = *path != 0 ? StampAt(folder, path) : std::nullopt;
+  if (!stamp) return {};
+  return Remember(BytesOf(FileSubject{*stamp, kind}), [&] {
+    const Fd file(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    Finding finding;
+    finding.lasts = HoldsStill(file, *stamp, [&] {
+      if (kind == Kind::kProgram) {
+        finding.digest = HashProgram(file, *stamp);
+      } else if (const auto bytes = ReadAll(file, stamp->size)) {
+        finding.digest = Digest::Of(*bytes);
+      }
+    });
+    return finding;
+  });
+}
+
+std::optional<Digest> DigestTable::OfAll(int folder, const std::string& names, Kind kind) {
+  if (names.empty()) return Digest();
+  bool settled = true;
+  const auto look = [&] {
+    std::string stamps = kind == Kind::kSource ? "sources" : "programs";
+    ForEachName(names, [&](const char* name) {
+      const FileStamp stamp = StampAt(folder, name).value_or(FileStamp());
+      settled = settled && stamp.Settled();
+      stamps += BytesOf(stamp);
+    });
+    return stamps;
+  };
+  const std::string stamps = look();
+  return Remember(stamps, [&] {
+    std::string digests;
+    bool whole = true;
+    ForEachName(names, [&](const char* name) {
+      const std::optional<Digest> digest = Of(folder, name, kind);
+      whole = whole && digest;
+      digests += digest.value_or(Digest()).bytes();
+    });
+    return whole ? Finding{Digest::Of(digests), look() == stamps && settled} : Finding();
+  });
+}
+
+bool DigestTable::LacksAll(int folder, const std::string& names) {
+  constexpr ptrdiff_t kWorthRemembering = 4;
+  if (folder < 0) return true;
+  const auto any_exists = [&](int flags) {
+    bool exists = false;
+    struct stat status {};
+    ForEachName(names,
+                [&](const char* name) { exists |= fstatat(folder, name, &status, flags) == 0; });
+    return exists;
+  };
+  const auto stamp =
+      std::ranges::count(names, '\0') < kWorthRemembering ? std::nullopt : StampAt(folder, "");
+  if (!stamp) return !any_exists(0);
+  const bool settled = stamp->Settled();
+  // A link that leads nowhere can come to life while its folder stays as it is.
+  const auto no_entry = Remember(Format("absent{}{}", BytesOf(*stamp), names), [&] {
+    return any_exists(AT_SYMLINK_NOFOLLOW)
+               ? Finding()
+               : Finding{Digest(), settled && StampAt(folder, "") == stamp};
+  });
+  return no_entry || !any_exists(0);
+}
+
+Digest DigestTable::Require(const std::string& path, Kind kind) {
+  const auto digest = Of(AT_FDCWD, path.c_str(), kind);
+  if (!digest) throw Uncached("unreadable input", path);
+  return *digest;
+}
+
+}  // namespace archd::impl::launcher

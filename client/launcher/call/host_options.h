@@ -1,0 +1,11 @@
+// The options that nvcc passes on to gcc or clang.
+#pragma once
+
+#include "client/launcher/call/arguments.h"
+
+namespace archd::impl::launcher {
+
+// Adds them to `arguments`. Throws Uncached for one whose effect a hit could not repeat.
+void ReadHostOptions(const Strings& words, Arguments& arguments);
+
+}  // namespace archd::impl::launcher

@@ -1,0 +1,157 @@
+#include "client/launcher/result/inputs.h"
+
+#include "client/launcher/call/uncached.h"
+#include "common/base/clock.h"
+#include "common/trace/events.h"
+
+namespace archd::impl::launcher {
+namespace {
+
+bool DescribesMachine(std::string_view path) {
+  return path.empty() || path == "/dev/null" || path.starts_with("/sys/") ||
+         (path.starts_with("/proc/") && !IsWithin(path, kWorkingFolder));
+}
+
+// The C library and its like differ between machines whose compilers agree.
+bool IsPartOfCompiler(std::string_view library) {
+  const std::string_view name = NameOf(library);
+  return name.starts_with("libLLVM") || name.starts_with("libclang") ||
+         name.starts_with("libnvvm") || name.starts_with("libbfd");
+}
+
+}  // namespace
+
+Inputs::Inputs(std::function<bool(std::string_view)> is_own) : is_own_(std::move(is_own)) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);  // No later write gets an earlier time.
+  start_ns_ = Nanoseconds(now);
+}
+
+void Inputs::AddFile(std::string_view path, const File& file) {
+  if (files_.try_emplace(std::string(path), file).first->second.stamp != file.stamp)
+    throw Uncached("input changed during the compile", path);
+}
+
+void Inputs::AddProgram(const std::string& path) {
+  AddFile(path, {FileStamp::Of(path).value_or(FileStamp()), true});
+}
+
+void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
+  const std::vector<TraceEvent> events = ReadTrace(trace);
+  if (of_host_compiler && events.empty()) throw Uncached("compiler cannot be traced", "no trace");
+  // gcc's driver searches for libraries and its own parts, wherever the environment points.
+  const bool has_driver = std::ranges::any_of(events, [](const TraceEvent& event) {
+    return event.what == Traced::kProgram && NameOf(event.path).starts_with("cc1");
+  });
+  std::map<std::string_view, std::string_view> spellings;
+  for (const TraceEvent& event : events) {
+    if (event.what == Traced::kClock && of_host_compiler)
+      throw Uncached("time macro", "__DATE__, __TIME__ or __TIMESTAMP__");
+    if (DescribesMachine(event.path) || is_own_(event.path)) continue;
+    switch (event.what) {
+      case Traced::kResolved:
+        spellings[event.answer] = event.path;
+        break;
+      case Traced::kRead: {
+        std::string_view path = event.path;
+        if (const auto spelt = spellings.extract(path)) {
+          real_forms_.emplace(path);
+          path = spelt.mapped();
+        }
+        if (S_ISDIR(event.mode)) {
+          folders_.emplace(path);
+        } else if (S_ISREG(event.mode)) {
+          AddFile(path, {event.stamp});
+        } else if (of_host_compiler) {
+          throw Uncached("unreadable input", path);
+        }
+        break;
+      }
+      case Traced::kNotOpened:
+      case Traced::kNotFound:
+        if (of_host_compiler && !(has_driver && event.process == events[0].process))
+          absent_.emplace(event.path);
+        break;
+      case Traced::kWritten:
+        throw Uncached("compiler writes other files", event.path);
+      case Traced::kLibrary:
+        if (IsPartOfCompiler(event.path)) AddProgram(std::string(event.path));
+        break;
+      case Traced::kProgram:
+        // The call's key has the host compiler, wherever PATH leads to it.
+        if (!of_host_compiler || &event != events.data()) AddFile(event.path, {event.stamp, true});
+        break;
+      case Traced::kClock:
+        break;
+    }
+  }
+}
+
+void Inputs::RequireTraced(std::string_view path) const {
+  if (!files_.contains(path) && !real_forms_.contains(path))
+    throw Uncached("compiler cannot be traced", path);
+}
+
+void Inputs::RequireUnchanged() const {
+  for (const auto& [path, file] : files_) {
+    // A file system that keeps whole seconds may have rounded a later write down.
+    const uint64_t slack = file.stamp.ctime_ns % kSecondNs == 0 ? 2 * kSecondNs : 0;
+    if (FileStamp::Of(path) != file.stamp || file.stamp.ctime_ns + slack >= start_ns_)
+      throw Uncached("input changed during the compile", path);
+  }
+}
+
+Strings Inputs::Sources() const {
+  Strings paths;
+  for (const auto& [path, file] : files_) {
+    if (!file.is_program) paths.push_back(path);
+  }
+  return paths;
+}
+
+std::vector<Manifest::Folder> Inputs::Folders(const Places& places) const {
+  std::map<std::string, Manifest::Folder> folders;
+  const auto add = [&](std::string_view path, std::string Manifest::Folder::*list) {
+    const std::string abstract = places.AbstractPath(path);
+    // A place itself is named from within, since its own name may differ.
+    const bool is_place = abstract != path && !Contains(abstract, "/");
+    const std::string_view name = is_place || abstract.ends_with('/') ? "." : NameOf(abstract);
+    (folders[std::string(is_place ? abstract : FolderOf(abstract))].*list).append(name) += '\0';
+  };
+  for (const auto& [path, file] : files_)
+    add(path, file.is_program ? &Manifest::Folder::programs : &Manifest::Folder::sources);
+  for (const std::string& path : folders_) add(path, &Manifest::Folder::folders);
+
+  // One missing folder stands for all that was looked for in it, up to the place that it is in.
+  std::map<std::string_view, bool> exists;
+  std::set<std::string_view> outermost;
+  for (std::string_view path : absent_) {
+    for (std::string_view folder = FolderOf(path); folder.size() > 1; folder = FolderOf(folder)) {
+      const auto [known, is_new] = exists.try_emplace(folder);
+      if (is_new) known->second = IsFolder(std::string(folder));
+      if (known->second || std::ranges::count(places.folders(), path) != 0 ||
+          FileStamp::Of(std::string(folder)))
+        break;
+      path = folder;
+    }
+    outermost.insert(path);
+  }
+  for (const std::string_view path : outermost) add(path, &Manifest::Folder::absent);
+
+  std::vector<Manifest::Folder> list;
+  for (auto& [path, folder] : folders) list.emplace_back(std::move(folder)).path = path;
+  return list;
+}
+
+bool IsSelfContained(std::string_view trace, const std::function<bool(std::string_view)>& is_own) {
+  const std::vector<TraceEvent> events = ReadTrace(trace);
+  return std::ranges::all_of(events, [&](const TraceEvent& event) {
+    if (event.what == Traced::kProgram) return &event == events.data();
+    if (event.what == Traced::kLibrary) return !IsPartOfCompiler(event.path);
+    const bool uses_file =
+        event.what == Traced::kWritten || (event.what == Traced::kRead && S_ISREG(event.mode));
+    return !uses_file || DescribesMachine(event.path) || is_own(event.path);
+  });
+}
+
+}  // namespace archd::impl::launcher

@@ -1,0 +1,38 @@
+// The commands that nvcc would run for a call, so that the launcher can run them itself.
+#pragma once
+
+#include "client/launcher/call/call.h"
+
+namespace archd::impl::launcher {
+
+struct Stage {
+  enum class Kind { kPreprocess, kSplit, kDeviceCompile, kAssemble, kPack, kHostCompile };
+
+  bool runs_host_compiler() const {
+    return kind == Kind::kPreprocess || kind == Kind::kHostCompile;
+  }
+
+  Kind kind;
+  Strings words;   // The first is the program's path.
+  Strings reads;   // Temporary files.
+  Strings writes;  // Those that later stages can need; or the call's output.
+  std::vector<size_t> after;
+  bool silent = false;  // nvcc would not have run it.
+};
+
+struct Plan {
+  // Temporary files go into `scratch`. Throws Uncached for a plan of any shape but the known ones.
+  static Plan For(const Call& call, const std::string& scratch);
+  // The same, from what `nvcc --dryrun` printed.
+  static Plan Read(const Call& call, const std::string& scratch, std::string_view listing);
+
+  std::vector<Stage> stages;
+  Strings environment;
+  Strings temporary_files;
+  std::string module_id_file;
+  std::string notices;  // What nvcc itself has to say.
+  uint32_t major_version = 0;
+  uint32_t minor_version = 0;
+};
+
+}  // namespace archd::impl::launcher

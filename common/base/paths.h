@@ -1,0 +1,23 @@
+// The names of files.
+#pragma once
+
+#include <string>
+
+namespace archd::impl {
+
+// Empty if `path` does not exist.
+std::string RealPath(const std::string& path);
+std::string AbsolutePath(const std::string& path);
+// Drops "." and empty components, and each "name/..". Does not look at the disk.
+std::string NormalPath(std::string_view path);
+// Absolute and normal.
+inline std::string FullPath(const std::string& path) { return NormalPath(AbsolutePath(path)); }
+// "" for a bare name, "/" for a name at the top.
+std::string_view FolderOf(std::string_view path);
+std::string_view NameOf(std::string_view path);
+// `name` alone if `folder` is empty.
+std::string JoinPath(std::string_view folder, std::string_view name);
+// Whether `path` is `folder` or lies in it; both must be normal.
+bool IsWithin(std::string_view path, std::string_view folder);
+
+}  // namespace archd::impl

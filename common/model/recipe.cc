@@ -1,0 +1,83 @@
+#include "common/model/recipe.h"
+
+#include <utility>
+
+#include "common/model/option_table.h"
+
+namespace archd::impl {
+namespace {
+
+void Force(Compiler compiler, const std::string& option, Recipe& recipe) {
+  if (recipe.forced != Compiler::kAuto && recipe.forced != compiler) {
+    Fail(Code::kInvalid, "{} needs {}, but {} needs {}", option, CompilerName(compiler),
+         recipe.forced_by, CompilerName(recipe.forced));
+  }
+  recipe.forced = compiler;
+  recipe.forced_by = option;
+}
+
+void AddTranslated(const std::string& option, std::string_view value, Recipe& recipe) {
+  if (option.starts_with(kDefineOption) || option.starts_with(kUndefineOption)) {
+    recipe.macros.push_back(ReplaceAll(option, "\\,", ","));
+  } else if (option.starts_with(kPreIncludeOption)) {
+    recipe.pre_includes.emplace_back(value);
+  } else if (option == "--disable-warnings") {
+    recipe.quiet = true;
+  } else if (value == "-v" || value == "--verbose") {
+    recipe.verbose_ptxas = true;
+  } else {
+    recipe.ptxas_extra.emplace_back(value);
+  }
+}
+
+// What nvcc itself would tell ptxas.
+void AddPtxasOptions(const Strings& canonical, Recipe& recipe) {
+  bool optimized = false;
+  for (const std::string& option : canonical) {
+    for (const std::string_view shared : {"--fmad=", "--maxrregcount=", "--generate-line-info",
+                                          "--Ofast-compile=", "--device-stack-protector="}) {
+      if (option.starts_with(shared)) recipe.ptxas.push_back(option);
+    }
+    if (option.starts_with("--Werror") && Contains(option, "all-warnings")) {
+      recipe.ptxas.emplace_back("--warning-as-error");
+    }
+    if (option.starts_with("--relocatable-device-code="))
+      recipe.relocatable = option == kRelocatableOption;
+    recipe.lto = recipe.lto || option == kLtoOption;
+    recipe.debug = recipe.debug || option == "--device-debug";
+    optimized = optimized || option == "--dopt=on";
+  }
+  if (recipe.lto && !std::exchange(recipe.relocatable, true))
+    recipe.nvcc.emplace_back(kRelocatableOption);
+  if (recipe.relocatable) recipe.ptxas.emplace_back("--compile-only");
+  if (recipe.debug && optimized) {
+    recipe.ptxas.emplace_back("--generate-line-info");
+  } else if (recipe.debug) {
+    Append(recipe.ptxas, {"-g", "--dont-merge-basicblocks", "--return-at-end"});
+  }
+}
+
+}  // namespace
+
+Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
+  Recipe recipe;
+  if (asked != Compiler::kAuto) Force(asked, "the request", recipe);
+  for (const std::string& option : canonical) {
+    std::string_view value = option;
+    const OptionRule::Treatment treatment =
+        FindRule(ConsumeWhile(value, [](char c) { return c != '='; }))->treatment;
+    Consume(value, "=");
+    if (treatment == OptionRule::kTranslated) {
+      AddTranslated(option, value, recipe);
+      continue;
+    }
+    if (treatment == OptionRule::kForcesNvrtc) Force(Compiler::kNvrtc, option, recipe);
+    if (treatment == OptionRule::kForcesNvcc) Force(Compiler::kNvcc, option, recipe);
+    if (treatment != OptionRule::kNvccIfUsed) recipe.nvrtc.push_back(option);
+    if (treatment != OptionRule::kNvrtcIfUsed) recipe.nvcc.push_back(option);
+  }
+  AddPtxasOptions(canonical, recipe);
+  return recipe;
+}
+
+}  // namespace archd::impl

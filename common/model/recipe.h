@@ -1,0 +1,28 @@
+// What each tool is told.
+#pragma once
+
+#include "common/model/action.h"
+#include "common/model/options.h"
+
+namespace archd::impl {
+
+// Canonical options, sorted by the tool that takes them.
+struct Recipe {
+  Strings macros;  // Canonical -D and -U, in order.
+  Strings pre_includes;
+  Strings nvrtc;
+  Strings nvcc;
+  Strings ptxas;        // What the front-end options imply for a separate ptxas.
+  Strings ptxas_extra;  // From -Xptxas.
+  Compiler forced = Compiler::kAuto;
+  std::string forced_by;
+  bool debug = false;
+  bool quiet = false;
+  bool verbose_ptxas = false;
+  bool relocatable = false;
+  bool lto = false;
+};
+// Throws kInvalid if the options force another compiler than `asked`, or both.
+Recipe MakeRecipe(const Strings& canonical, Compiler asked);
+
+}  // namespace archd::impl

@@ -1,0 +1,37 @@
+// One precompiled header, and what it was made from.
+#pragma once
+
+#include "server/compile/prefix.h"
+
+namespace archd::impl {
+
+// Its file is deleted with the last reference.
+struct PrecompiledHeader {
+  // Defers as many of `deferred` as the prefix allows. Throws.
+  static std::shared_ptr<const PrecompiledHeader> Build(const Prefix& prefix, const Task& task,
+                                                        const std::string& text,
+                                                        MacroNames deferred, bool idle_priority,
+                                                        const std::string& scratch_folder);
+  ~PrecompiledHeader();
+
+  // NVRTC does not notice an edited header, so this does: every file of the client's that the
+  // header read is unchanged, and none that it missed has appeared.
+  bool Suits(const Prefix& prefix, const Task& task) const;
+
+  // NVRTC remembers #pragma once across a precompiled header by spelling alone. True if a compile
+  // that used this header read one of its files under another name, and so perhaps twice.
+  bool WasReadAgain(const JobFolder& folder, const std::vector<Lookup>& later) const;
+
+  std::string path;
+  uint64_t bytes = 0;
+  MacroNames deferred;
+  Strings options;  // With the deferred values taken out.
+  std::vector<Lookup> lookups;
+  std::string log;
+  std::vector<File> read;
+  Strings absent;   // Logical and normal.
+  Digest preamble;  // These two are of a rehearsal.
+  std::set<std::string> borrowed;
+};
+
+}  // namespace archd::impl

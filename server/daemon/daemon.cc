@@ -1,0 +1,160 @@
+#include "server/daemon/daemon.h"
+
+#include <unistd.h>
+
+#include "common/base/locations.h"
+#include "common/base/resources.h"
+#include "server/worker/sandbox.h"
+
+namespace archd::impl {
+namespace {
+
+StoreFolder OpenStore(const std::string& chosen) {
+  if (!chosen.empty()) return StoreFolder(chosen);
+  // Hosts share home folders, and two versions of archd may run side by side for a while.
+  const std::string name = "store-" + HostName();
+  std::optional<Error> first_error;
+  for (const std::string& parent : {UserCacheFolder(), TemporaryFolder()}) {
+    for (const char* slot : {"", ".2", ".3"}) {
+      try {
+        return StoreFolder(JoinPath(parent, name + slot));
+      } catch (const Error& error) {
+        if (!first_error) first_error = error;
+      }
+    }
+  }
+  throw Error(first_error->code(), first_error->what());
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(const StoreFolder& store) {
+  const std::string parent = TemporaryFolder();
+  const Fd sweeping = LockFile(parent + "/scratch.lock", true);
+  // Daemons that were killed left theirs behind.
+  for (const std::string& name : ListFolder(parent)) {
+    const std::string other = JoinPath(parent, name);
+    if (name.starts_with("scratch-") && FileStamp::Of(other + "/lock") &&
+        LockFile(other + "/lock", false))
+      RemoveTree(other);
+  }
+  const std::string path =
+      Format("{}/scratch-{}-{}", parent, Digest::Of(store.path()).Short(), getpid());
+  MakeFolders(path);
+  path_ = RealPath(path);
+  lock_ = LockFile(path_ + "/lock", true);
+}
+
+Daemon::Daemon(const Settings& settings)
+    : sandbox_problem_(SandboxProblem()),
+      most_bytes_(settings.most_bytes),
+      most_jobs_(settings.jobs),
+      folder_(OpenStore(settings.store)),
+      crash_guard_(folder_.memo() + "/crashes", folder_.cache()),
+      scratch_(folder_),
+      bucket_(settings.s3.empty() ? nullptr : std::make_unique<Bucket>(settings.s3)),
+      ledger_(bucket_ ? std::make_unique<Ledger>(*bucket_, folder_) : nullptr),
+      board_(settings.redis.empty() ? nullptr
+                                    : std::make_unique<JobBoard>(
+                                          settings.redis, ledger_->Agree("secret", NewSecret()))),
+      toolkits_(settings.toolkits, {folder_.memo(),
+                                    scratch_.path(),
+                                    {folder_.path(), scratch_.path(), settings.tls_key},
+                                    settings.job_limits,
+                                    sandbox_problem_.empty()}),
+      tokens_(folder_, ledger_.get()),
+      store_(folder_.cache(), settings.most_bytes,
+             [this](const std::string& space) { return tokens_.Find(space).most_bytes; }),
+      tiers_(store_, bucket_.get()),
+      headers_(scratch_.path(), settings.precompiled_bytes),
+      purges_(folder_, tiers_, headers_, ledger_.get()),
+      jobs_(tiers_, headers_, metrics_, scratch_.path()),
+      scheduler_(std::make_unique<Scheduler>(Scheduler::Settings{
+          settings.jobs, settings.queue_length, [] { return AvailableMemory(); }})),
+      teamwork_(board_ ? std::make_unique<Teamwork>(*board_, jobs_, tiers_, *scheduler_, toolkits_)
+                       : nullptr),
+      resolver_({tiers_, toolkits_, *scheduler_, metrics_, purges_, jobs_, teamwork_.get()}) {
+  if (!ledger_) return;
+  ledger_->Poll();
+  polling_.emplace(Seconds(1), [this] { ledger_->Poll(); });
+}
+
+void Daemon::StartDraining() {
+  draining_ = true;
+  if (teamwork_) teamwork_->Retire();
+}
+
+std::vector<Figure> Daemon::FarmFigures() const {
+  if (!bucket_) return {};
+  const Health& s3 = bucket_->health();
+  std::vector<Figure> figures = {
+      {"s3_fetches", true, "Entries that came from the bucket.", tiers_.fetched()},
+      {"s3_requests", true, "Requests to the bucket.", s3.requests()},
+      {"s3_faults", true, "Failed requests and damaged objects.", s3.faults() + tiers_.damaged()},
+      {"s3_up", false, "1 while the bucket answers.", s3.up()},
+      {"s3_uploads", false, "Entries on their way to the bucket.", tiers_.uploading()},
+      {"ledger_age_seconds", false, "Time since tokens and purges were read.",
+       ledger_->AgeSeconds()}};
+  if (!board_) return figures;
+  Append(figures, {{"jobs_taken", true, "Compiles done for other replicas.", teamwork_->taken()},
+                   {"redis_faults", true, "Failed requests to Redis.", board_->health().faults()},
+                   {"redis_up", false, "1 while Redis answers.", board_->health().up()}});
+  return figures;
+}
+
+Daemon::~Daemon() {
+  if (teamwork_) teamwork_->Stop();
+  toolkits_.StopWorkers();
+  scheduler_.reset();
+}
+
+Status Daemon::GetStatus(const std::function<void()>& tick) {
+  Status status{.description = {.version = Version(), .sandbox_problem = sandbox_problem_},
+                .metrics = metrics_.Read()};
+  uint64_t usable = 0;
+  if (const auto set = tick ? toolkits_.Current(tick) : toolkits_.Known()) {
+    status.description.epoch = purges_.Epoch(*set);
+    for (const auto& toolkit : set->toolkits) {
+      status.description.toolkits.push_back(toolkit->info());
+      usable += static_cast<uint64_t>(toolkit->usable());
+    }
+  }
+  status.serving = !draining_ && usable > 0;
+  const Metrics::Snapshot& sums = status.metrics;
+  status.figures = {
+      {"hits", true, "Variants served from the store.", sums.hits},
+      {"misses", true, "Variants that were asked for and not stored.", sums.misses},
+      {"compiles", true, "Variants compiled.", sums.compiles},
+      {"precompiled_compiles", true, "Compiles that used a precompiled header.",
+       sums.precompiled_compiles},
+      {"rehearsed_compiles", true, "Those whose header held an earlier version's instantiations.",
+       sums.rehearsed_compiles},
+      {"failures", true, "Compiles that failed.", sums.failures},
+      {"compile_ms", true, "Milliseconds spent on compiles.", sums.compile_ms},
+      {"saved_ms", true, "Milliseconds of compiling that hits spared.", sums.saved_ms},
+      {"packages_served", true, "Results of archd-nvcc sent to runners.", sums.packages_served},
+      {"packages_published", true, "Results of archd-nvcc taken from runners.",
+       sums.packages_published},
+      {"requests", true, "Calls.", sums.requests},
+      {"refusals", true, "Calls that ended in an error.", sums.refusals},
+      {"evictions", true, "Entries evicted from the store.", store_.evictions()},
+      {"store_faults", true, "Damaged entries and failed reads or writes.", store_.faults()},
+      {"store_bytes", false, "Size of the store's entries.", store_.bytes()},
+      {"store_limit_bytes", false, "Most that the store keeps.", most_bytes_},
+      {"running", false, "Compiles running.", scheduler_->running()},
+      {"queued", false, "Compiles waiting.", scheduler_->queued()},
+      {"jobs", false, "Most compiles at once.", most_jobs_},
+      {"precompiling", false, "Precompiled headers being made or waiting.", headers_.pending()},
+      {"precompiled_bytes", false, "Size of the precompiled headers.", headers_.bytes()},
+      {"toolkits", false, "Usable toolkits.", usable},
+      {"resident_bytes", false, "Memory of the daemon, without its workers.",
+       ResidentBytes("self").value_or(0)},
+      {"uptime_seconds", false, "Time since the start.", MillisSince(started_) / 1000},
+  };
+  Append(status.figures, FarmFigures());
+  for (const Figure& figure : status.figures)
+    status.description.counters.push_back({figure.name, figure.value});
+  return status;
+}
+
+}  // namespace archd::impl

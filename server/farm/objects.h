@@ -1,0 +1,23 @@
+// How the store's entries are named and laid out in the bucket.
+//
+// An object is a record of the label, whose stamp is the size of its body, and then the record
+// itself. So a purge reads only the start of each.
+#pragma once
+
+#include "common/model/record.h"
+#include "server/store/store.h"
+
+namespace archd::impl {
+
+inline constexpr size_t kMostHeadBytes = kRecordHeaderBytes + 4096;
+
+// Of all namespaces, if `space` is empty.
+std::string ObjectFolder(const std::string& space);
+std::string ObjectName(const StoreKey& key);
+std::optional<StoreKey> KeyOfObject(const std::string& name);
+
+std::string ObjectHead(const StoreKey& key, Label label);
+// Leaves the record. Empty if the head is damaged.
+std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object);
+
+}  // namespace archd::impl
