@@ -1,5 +1,6 @@
 #include "common/model/recipe.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/model/option_table.h"
@@ -77,6 +78,12 @@ Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
     if (treatment != OptionRule::kNvrtcIfUsed) recipe.nvcc.push_back(option);
   }
   AddPtxasOptions(canonical, recipe);
+  const auto concerns_warnings = [](const std::string& option) {
+    return Contains(option, "warn") || IsOneOf(option, "-w -Werror");
+  };
+  if (recipe.verbose_ptxas || std::ranges::any_of(recipe.ptxas, concerns_warnings) ||
+      std::ranges::any_of(recipe.ptxas_extra, concerns_warnings))
+    recipe.spill_option = "-v";
   return recipe;
 }
 

@@ -6,6 +6,8 @@
 
 namespace archd::impl {
 
+inline constexpr std::string_view kSpillWarningOption = "--warn-on-spills";
+
 // Canonical options, sorted by the tool that takes them.
 struct Recipe {
   Strings macros;  // Canonical -D and -U, in order.
@@ -14,6 +16,9 @@ struct Recipe {
   Strings nvcc;
   Strings ptxas;        // What the front-end options imply for a separate ptxas.
   Strings ptxas_extra;  // From -Xptxas.
+  // Spills are in no section of a cubin; only ptxas tells them, given this option. `-v` is taken
+  // only where warnings will not do: its time grows with the square of the number of kernels.
+  std::string spill_option = std::string(kSpillWarningOption);
   Compiler forced = Compiler::kAuto;
   std::string forced_by;
   bool debug = false;

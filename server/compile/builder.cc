@@ -1,5 +1,7 @@
 #include "server/compile/builder.h"
 
+#include "common/base/log.h"
+
 namespace archd::impl {
 namespace {
 
@@ -74,6 +76,8 @@ class Attempts {
       if (report.killed || report.failure.code == Code::kLimit) return report;
       // Whatever else went wrong, the plain compile has the last word.
       if (report.failure) {
+        Log(Level::kDebug, "compiling plainly",
+            {{"reason", report.failure.message + "\n" + report.failure.log.substr(0, 2000)}});
         if (report.failure.code != Code::kCompile) visit.Discard(choice);
         break;
       }

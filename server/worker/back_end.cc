@@ -30,9 +30,10 @@ void RunTool(Strings arguments, const Strings& extra_environment, std::string& l
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
                      const Recipe& recipe, std::string& log) {
   WriteFile("tmp/code.ptx", ptx);
-  Strings arguments = {
-      layout.ptxas,    "-arch=" + target.ToString(), "-m64", "-v", "tmp/code.ptx", "-o",
-      "tmp/code.cubin"};
+  Strings arguments = {layout.ptxas,    "-arch=" + target.ToString(),
+                       "-m64",          recipe.spill_option,
+                       "tmp/code.ptx",  "-o",
+                       "tmp/code.cubin"};
   Append(arguments, recipe.ptxas);
   Append(arguments, recipe.ptxas_extra);
   RunTool(std::move(arguments), {}, log);

@@ -12,25 +12,28 @@ namespace {
 
 using KernelsBySymbol = std::unordered_map<std::string_view, KernelFacts*>;
 
-// Spills are in no section of a cubin; only `ptxas -v` tells them.
-void TakeStatistics(bool keep, const KernelsBySymbol& kernels, std::string& log) {
+// Reads what ptxas says of spills, and takes out of the log what the user did not ask for.
+void TakeStatistics(const Recipe& recipe, const KernelsBySymbol& kernels, std::string& log) {
   std::string kept;
   KernelFacts* kernel = nullptr;
   for (std::string_view rest = log; !rest.empty();) {
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(line.size());
     const size_t spills = line.find(" bytes spill stores");
-    if (Contains(line, ": Function properties for ")) {
-      const auto found = kernels.find(Split(line, " \n").back());
+    const bool warns = Contains(line, "Registers are spilled to local memory in function '");
+    if (warns || Contains(line, ": Function properties for ")) {
+      const auto found = kernels.find(warns ? Split(line, "'").at(1) : Split(line, " \n").back());
       kernel = found != kernels.end() ? found->second : nullptr;
-    } else if (spills != std::string_view::npos && spills > 0 && kernel != nullptr) {
+    }
+    if (spills != std::string_view::npos && spills > 0 && kernel != nullptr) {
       kernel->spill_bytes =
           ParseNumber(line.substr(0, spills).substr(line.rfind(' ', spills - 1) + 1)).value_or(0);
     }
     const bool statistic =
         (Contains(line.substr(0, 24), "ptxas info") && !Contains(line, "Performance Loss")) ||
-        Contains(line, " bytes stack frame, ");
-    if (keep || !statistic) kept += line;
+        Contains(line, " bytes stack frame, ") ||
+        (warns && recipe.spill_option == kSpillWarningOption);
+    if (recipe.verbose_ptxas || !statistic) kept += line;
   }
   log = Trim(kept).empty() ? "" : kept;
 }
@@ -84,7 +87,7 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
     if (const auto found = kernels.find(declared.symbol); found != kernels.end())
       found->second->parameter_kinds = std::move(declared.parameter_kinds);
   }
-  TakeStatistics(recipe.verbose_ptxas, kernels, result.log);
+  TakeStatistics(recipe, kernels, result.log);
   NameKernels(job, code, kernels, result);
   if (job.frontend.suffix == Target::Suffix::kNone &&
       HasCutlassTrap(code.cubin.empty() ? code.ptx : code.cubin)) {

@@ -122,7 +122,8 @@ Strings Nvrtc::Arguments(const Job& job, const Recipe& recipe, bool assemble) co
   Append(arguments, recipe.macros);
   Append(arguments, recipe.nvrtc);
   if (assemble) {
-    arguments.push_back("--ptxas-options=-v " + Join(recipe.ptxas_extra, " "));
+    arguments.push_back(
+        Format("--ptxas-options={} {}", recipe.spill_option, Join(recipe.ptxas_extra, " ")));
   }
   if (!job.precompiled.empty()) {
     arguments.push_back((job.step == Job::Step::kPrecompile ? "--create-pch=" : "--use-pch=") +

@@ -21,8 +21,7 @@ bool InLibraryNamespace(std::string_view symbol) {
   if (!Consume(symbol, "_ZN")) return symbol.starts_with("_Z15__cccl_requiresI");
   std::string_view outer = ConsumeComponent(symbol);
   if (outer.starts_with("_INTERNAL_")) outer = ConsumeComponent(symbol);
-  return outer == "cuda" || outer == "cub" || outer == "thrust" || outer == "cute" ||
-         outer == "cutlass" || outer == "cooperative_groups";
+  return IsOneOf(outer, "cuda cub thrust cute cutlass cooperative_groups __cccl_internal");
 }
 
 // "a::b<c::d>::e<f>" gives "e".

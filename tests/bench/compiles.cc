@@ -71,6 +71,31 @@ void BenchCompiles() {
     }
   }
 
+  Heading("After two others with the same first includes, ms",
+          {"Kernel", "NVRTC", "archd, a new source", "archd, its own header edited", "vs NVRTC"});
+  for (const char* name : {"half_norm", "cub_sort", "cute_gemm"}) {
+    const std::string text = ReadFile(KernelPath(name));
+    int version = 0;
+    const auto time = [&](bool by_archd, bool renamed) {
+      ++version;
+      const std::string own = Format("{}{}", name, renamed ? version : 0);
+      world.Write(own + ".h", Format("#define SALT {}\n", version));
+      const std::string file = world.Write(
+          own + ".cu",
+          ReplaceAll(text, "#ifndef SALT", Format("#include \"{}.h\"\n#ifndef SALT", own)));
+      Strings command = by_archd ? Strings{peer, "fetch", file}
+                                 : Strings{peer, "nvrtc", CudaPath(), file, "k.cubin"};
+      if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
+      daemon.Settle();
+      return MillisOf([&] { MustRun(command); });
+    };
+    for (const bool renamed : {true, false}) time(true, renamed);
+    const auto ms =
+        Race(rounds, {[&] { return time(false, true); }, [&] { return time(true, true); },
+                      [&] { return time(true, false); }});
+    Row({name, Number(ms[0]), Number(ms[1]), Number(ms[2]), Times(ms[0] / std::max(ms[1], ms[2]))});
+  }
+
   Heading("The sandbox, and memory", {"", "With", "Without"});
   for (const char* compiler : {"nvrtc", "nvcc"}) {
     int salt = 0;

@@ -4,6 +4,7 @@
 //   nvrtc CUDA SOURCE OUT OPTION...   compiles for sm_90 with NVRTC, and writes the cubin
 //   fetch SOURCE OPTION...            gets the same from archd
 //   probe IMAGE KERNEL                loads and launches; prints the driver's error code
+//   find SOURCE COUNT                 fetches for the device, and looks up k0, k1... by name
 //   start HOW KERNEL CUDA FILE...     gets every file's kernel ready to launch, and prints the
 //                                     milliseconds. HOW is archd, nvrtc, library or module; the
 //                                     last two load ready cubins through that API.
@@ -97,6 +98,9 @@ void Main(const Strings& words) {
     WriteFile(words.at(4), CompileWithNvrtc(words[2], words[3], from(5)));
   } else if (words[1] == "fetch") {
     archd::Client().Fetch({.file = words.at(2), .options = from(3), .target = "sm_90"});
+  } else if (words[1] == "find") {
+    const archd::Image image = archd::Client().Fetch({.file = words.at(2)});
+    for (int i = 0; i < std::stoi(words.at(3)); ++i) image.Kernel(Format("k{}", i));
   } else if (words[1] == "probe") {
     std::cout << Probe(words.at(2), words.at(3)) << std::endl;
   } else {

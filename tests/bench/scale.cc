@@ -72,6 +72,24 @@ class Scales : public World {
     }
   }
 
+  void Modules() {
+    Table table("Kernels in one source", {"500", "5,000"});
+    for (const int count : {500, 5000}) {
+      std::string text;
+      for (int i = 0; i < count; ++i)
+        text += Format("namespace n {{ __global__ void k{0}(int* p) {{ *p *= {0}; }} }}\n", i);
+      Write("many.cu", text);
+      const std::string peer = Program("libexec/archd-peer");
+      table.Time("NVRTC", {peer, "nvrtc", CudaPath(), "many.cu", "many.cubin"}, {}, 1);
+      table.Time("archctl build, cold", CtlCommand({"build", "many.cu", "-o", "many.fatbin"}), {},
+                 1);
+      table.Time("C++, from the local cache, finding one", {peer, "find", "many.cu", "1"});
+      table.Time("the same, finding each", {peer, "find", "many.cu", std::to_string(count)});
+      table.Time("archctl build --json", CtlCommand({"build", "many.cu", "--json"}));
+      table.Time("archctl doctor", CtlCommand({"doctor", "many.fatbin"}));
+    }
+  }
+
   void Headers() {
     Table table("Headers of one kernel", {"1", "500", "5,000"});
     for (const int count : {1, 500, 5000}) {
@@ -91,6 +109,9 @@ class Scales : public World {
       OneSource(table, Format("__device__ int table[{} << 18] = {{1}};\n", megabytes));
       MustRun(CtlCommand({"build", "one.cu", "-o", "one.fatbin"}));
       const Strings load = {Program("libexec/archd-runtime"), "cuModuleLoad", "one.fatbin", "k"};
+      table.Time("C++, fetched from the local cache and not loaded",
+                 {Program("libexec/archd-peer"), "find", "one.cu", "0"});
+      table.Time("dd, reading it at once", {"dd", "if=one.fatbin", "of=/dev/null", "bs=64M"});
       table.Time("archctl doctor", CtlCommand({"doctor", "one.fatbin"}));
       table.Time("a program that loads it", load);
       table.Time("the same under archctl run", CtlCommand({"run", "--"}, load));
@@ -197,6 +218,7 @@ void BenchScale() {
   Scales scales;
   const std::string only = GetEnv("BENCH_TABLE");
   for (const auto& [name, table] : {std::pair("kernels", &Scales::Kernels),
+                                    {"module", &Scales::Modules},
                                     {"headers", &Scales::Headers},
                                     {"image", &Scales::Images},
                                     {"delay", &Scales::Delays},

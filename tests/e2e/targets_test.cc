@@ -124,7 +124,16 @@ TEST_F(Targets, KernelFactsAgreeWithPtxas) {
                 AllOf(HasSubstr(Format("Used {} registers", fact("registers"))),
                       HasSubstr(Format(" {} bytes stack frame, {} bytes spill stores",
                                        fact("local_bytes"), fact("spill_bytes")))));
+    for (const char* option : {"--compiler=nvrtc", "--compiler=nvcc"}) {
+      const Built quiet = Build({"k.cu", "--arch", arch, option});
+      EXPECT_GT(quiet.variant["kernels"][0]["spill_bytes"], 0) << arch << option;
+      EXPECT_THAT(quiet.output.err, Not(HasSubstr("spill"))) << arch << option;
+    }
   }
+  const Built strict = Build({"k.cu", "--", "-Xptxas=-Werror"});
+  EXPECT_EQ(strict.variant["kernels"][0]["spill_bytes"],
+            Build({"k.cu"}).variant["kernels"][0]["spill_bytes"]);
+  EXPECT_THAT(Build({"k.cu", "--", "-Xptxas=-warn-spills"}).output.err, HasSubstr("are spilled"));
   const Built ptx = Build({"k.cu", "--arch", "compute_80"});
   EXPECT_EQ(ptx.variant["kernels"][0]["parameter_sizes"], Json({1, 24, 8}));
   EXPECT_EQ(ptx.variant["kernels"][0]["largest_block"], 512);

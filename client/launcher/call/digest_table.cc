@@ -1,7 +1,6 @@
 #include "client/launcher/call/digest_table.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -43,6 +42,18 @@ bool HoldsStill(const Fd& file, const FileStamp& stamp, const auto& read) {
   read();
   struct stat status {};
   return settled && fstat(file.get(), &status) == 0 && FileStamp::From(status) == stamp;
+}
+
+// Through a buffer that stays in the core's cache, which costs less than mapping the pages.
+std::optional<Digest> HashRange(const Fd& file, uint64_t start, uint64_t end) {
+  static thread_local std::vector<char> buffer(128 << 10);
+  KeyBuilder hashes("program");
+  for (size_t size = 0; start < end; start += size) {
+    size = std::min<size_t>(buffer.size(), end - start);
+    if (pread(file.get(), buffer.data(), size, start) != static_cast<ssize_t>(size)) return {};
+    hashes.Add("part", BytesOf(XXH3_128bits(buffer.data(), size)));
+  }
+  return hashes.Finish();
 }
 
 struct FileSubject {
@@ -95,12 +106,8 @@ std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& 
     const auto digest = Remember(BytesOf(FileSubject{stamp, Kind::kProgram, piece + 1}), [&] {
       Finding finding;
       finding.lasts = HoldsStill(file, stamp, [&] {
-        const size_t size = std::min(kPieceBytes, stamp.size - piece * kPieceBytes);
-        void* bytes = mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file.get(),
-                           piece * kPieceBytes);
-        if (bytes == MAP_FAILED) return;  // NOLINT(performance-no-int-to-ptr)
-        finding.digest = Digest::Of(BytesOf(XXH3_128bits(bytes, size)));
-        munmap(bytes, size);
+        const uint64_t start = piece * kPieceBytes;
+        finding.digest = HashRange(file, start, std::min(start + kPieceBytes, stamp.size));
       });
       return finding;
     });
