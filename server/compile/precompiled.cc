@@ -88,7 +88,7 @@ bool PrecompiledHeaders::Visit::Order(const Prefix& prefix, unsigned idle_from,
   const Digest need =
       KeyBuilder("need")
           .Add("files", files_count ? files_ : Digest())
-          .Add("preamble", prefix.preamble)
+          .Add("text", prefix.shared_text)
           .AddEach("option", DeferredOptions(task_.action.options, Deferred(family, task_)))
           .Finish();
   family.misses = std::exchange(family.need, need) == need ? family.misses + 1 : 1;

@@ -55,7 +55,7 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
   header->deferred = std::move(deferred);
   header->options = job.options;
   header->log = log;
-  header->preamble = prefix.preamble;
+  header->shared_text = prefix.shared_text;
   header->borrowed = prefix.kernels.borrowed;
   const JobFolder::Dependencies dependencies = folder.Classify(report.lookups);
   for (const std::string& path : dependencies.read) header->read.push_back(*task.files->Find(path));
@@ -70,7 +70,8 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
 PrecompiledHeader::~PrecompiledHeader() { unlink(path.c_str()); }
 
 bool PrecompiledHeader::Suits(const Prefix& prefix, const Task& task) const {
-  if (preamble != prefix.preamble || !std::ranges::includes(prefix.kernels.borrowed, borrowed) ||
+  if (shared_text != prefix.shared_text ||
+      !std::ranges::includes(prefix.kernels.borrowed, borrowed) ||
       options != DeferredOptions(task.action.options, deferred))
     return false;
   const FileSet& files = *task.files;

@@ -29,8 +29,8 @@ struct PrecompiledHeader {
   std::vector<Lookup> lookups;
   std::string log;
   std::vector<File> read;
-  Strings absent;   // Logical and normal.
-  Digest preamble;  // These two are of a rehearsal.
+  Strings absent;      // Logical and normal.
+  Digest shared_text;  // These two are of a rehearsal.
   std::set<std::string> borrowed;
 };
 

@@ -1,6 +1,7 @@
 #include "server/compile/prefix.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/model/scan.h"
 
@@ -18,6 +19,23 @@ bool MayRehearse(const Task& task, const Recipe& recipe, std::string_view text) 
          std::ranges::count(task.action.options, "--generate-line-info") == 0 &&
          task.action.name.find_first_of("\"\\") == std::string::npos &&
          task.files->Find(Format("0/{}", JobFolder::kOwnHeader)) == nullptr;
+}
+
+// A kernel that was written for it could change the meaning of the sources that use its rehearsal.
+// So anyone but an admin shares one only with the same text, and may vary nothing but numbers.
+Digest SharedWithRehearsal(const Task& task, std::string_view text, size_t preamble_size) {
+  if (task.from_admin)
+    return KeyBuilder("preamble").Add("text", text.substr(0, preamble_size)).Finish();
+  KeyBuilder key("whole source");
+  key.Add("text", text).AddEach("kernel name", task.action.expressions);
+  for (const std::string_view option : task.action.options) {
+    const size_t equals = option.rfind('=');
+    const bool is_number = option.starts_with(kDefineOption) &&
+                           equals == option.find('=', kDefineOption.size()) &&
+                           ParseNumber(option.substr(equals + 1));
+    key.Add("option", is_number ? option.substr(0, equals) : option);
+  }
+  return key.Finish();
 }
 
 // NVRTC precompiles only directives, so the preamble becomes a header. Returns its #include.
@@ -60,7 +78,7 @@ std::vector<Prefix> Prefix::AllOf(const Task& task, std::string_view text) {
     prefixes.push_back(
         {Kind::kRehearsal,
          KeyBuilder("rehearsal").Add("includes", family).Add("name", task.action.name).Finish(),
-         size, Digest::Of(text.substr(0, size)), std::move(*kernels)});
+         size, SharedWithRehearsal(task, text, size), std::move(*kernels)});
   }
   std::ranges::reverse(prefixes);
   return prefixes;
@@ -75,7 +93,10 @@ void Prefix::MakeWriter(Job& job, const JobFolder& folder, const MacroNames& def
         "#if __COUNTER__\n#error the rehearsal would count too\n#endif\n");
   } else {
     job.main = JoinPath(FolderOf(job.main), kWriterName);
-    job.text.resize(size);
+    // With no comment in it, the header depends on nothing that its family does not cover.
+    for (const LeadingInclude& include :
+         LeadingIncludes(std::exchange(job.text, {}).substr(0, size)))
+      job.text += include.directives;
     job.text.append(kStop).append(CheckDeferred(deferred));
   }
   job.step = Job::Step::kPrecompile;

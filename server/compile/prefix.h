@@ -26,7 +26,8 @@ struct Prefix {
   // and options but for the values of macros. For a rehearsal, also the source's name.
   Digest family;
   size_t size = 0;
-  Digest preamble;  // These two are of a rehearsal.
+  // Of a rehearsal: the text that its users must have too, and what it is made of.
+  Digest shared_text;
   TrailingKernels kernels;
 };
 

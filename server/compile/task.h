@@ -14,6 +14,7 @@ struct Task {
   Action action;
   std::shared_ptr<const FileSet> files;
   BlobReader read;
+  bool from_admin = false;  // Whose text may then take part in other compiles.
 
   // The job that compiles the main file, `text`, with no shortcut.
   Job PlainJob(const JobFolder& folder, Job::Step step, std::string text) const {

@@ -29,8 +29,9 @@ void BenchCompiles() {
   const uint64_t rounds = Scale("BENCH_ROUNDS", 5);
   MustRun({peer, "fetch", world.Write("start.cu", "#define START\n#include <cuda/std/cstddef>\n")});
 
-  Heading("Compiles for sm_90, ms", {"Kernel", "nvcc -cubin", "NVRTC", "archd, wholly new",
-                                     "archd, an edit", "archd, another -D", "vs NVRTC", "vs nvcc"});
+  Heading("Compiles for sm_90, ms",
+          {"Kernel", "nvcc -cubin", "NVRTC", "archd, wholly new", "archd, an edit",
+           "archd, another -D", "archd, an edit before the kernel", "vs NVRTC", "vs nvcc"});
   const Strings names = {"saxpy",     "unrolled_conv", "half_norm",        "cub_sort",
                          "cute_gemm", "wmma_tile",     "atomic_histogram", "cub_scan"};
   std::array<double, 2> products{1, 1};
@@ -44,7 +45,7 @@ void BenchCompiles() {
       if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
       return MillisOf([&] { MustRun(command); });
     };
-    std::array<Samples, 5> samples;
+    std::array<Samples, 6> samples;
     for (uint64_t round = 0; round < rounds; ++round) {
       // A macro of another name makes the leading includes new to the daemon.
       const Strings options = {"-DSALT=1", Format("-DNEW_{}_{}", k, round)};
@@ -55,6 +56,8 @@ void BenchCompiles() {
       samples[4].push_back(time({peer, "fetch", file}, {"-DSALT=2", options[1]}));
       world.Write("k.cu", Edited(text));
       samples[3].push_back(time({peer, "fetch", file}, options));
+      world.Write("k.cu", ReplaceAll(Edited(text), "#ifndef SALT", "struct New;\n#ifndef SALT"));
+      samples[5].push_back(time({peer, "fetch", file}, options));
     }
     Strings row = {names[k]};
     for (const Samples& column : samples) row.push_back(Number(Median(column)));
@@ -66,7 +69,7 @@ void BenchCompiles() {
     Row(row);
     if (k == 4 || k + 1 == names.size()) {
       const double root = 1 / static_cast<double>(k + 1);
-      Row({Format("geometric mean of the {}", k + 1), "", "", "", "", "",
+      Row({Format("geometric mean of the {}", k + 1), "", "", "", "", "", "",
            Times(std::pow(products[0], root)), Times(std::pow(products[1], root))});
     }
   }

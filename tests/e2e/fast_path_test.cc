@@ -251,6 +251,25 @@ TEST_F(Rehearsal, AnOverloadThatComesLaterIsSeen) {
   EXPECT_FALSE(Compile(kernel, generic + overload));
 }
 
+TEST_F(Rehearsal, OnlyNumbersMayDifferUnlessAnAdminAsked) {
+  const std::string config = daemon.Token("rehearser", "build", {"--address", daemon.address()});
+  const auto is_rehearsed = [&](const char* name, const std::string& steps, const char* macro) {
+    Write(name, Format("#define FAMILY_{}\n#include <cub/block/block_reduce.cuh>\n", name[0]) +
+                    "__global__ void k(int* p) { using R = cub::BlockReduce<int, 128>;\n"
+                    "__shared__ R::TempStorage r; *p = R(r).Sum(p[threadIdx.x] + N); " +
+                    steps + "}\n");
+    const uint64_t before = daemon.Count("rehearsed_compiles");
+    EXPECT_EQ(Build({name, macro}, {config}).origin(), "compiled");
+    daemon.Settle();
+    return daemon.Count("rehearsed_compiles") > before;
+  };
+  EXPECT_FALSE(is_rehearsed("a.cu", "", "-DN=1"));
+  EXPECT_TRUE(is_rehearsed("a.cu", "", "-DN=2"));
+  EXPECT_FALSE(is_rehearsed("a.cu", "++*p;", "-DN=2"));
+  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DN=(1)"));
+  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DN=2"));
+}
+
 TEST_F(Rehearsal, TemplatesGetTheirOwnNamesAndMacros) {
   Write("k.cu",
         "#define NAMED\n#include <cub/block/block_reduce.cuh>\n__device__ int mine;\n"
