@@ -256,18 +256,18 @@ TEST_F(Rehearsal, OnlyNumbersMayDifferUnlessAnAdminAsked) {
   const auto is_rehearsed = [&](const char* name, const std::string& steps, const char* macro) {
     Write(name, Format("#define FAMILY_{}\n#include <cub/block/block_reduce.cuh>\n", name[0]) +
                     "__global__ void k(int* p) { using R = cub::BlockReduce<int, 128>;\n"
-                    "__shared__ R::TempStorage r; *p = R(r).Sum(p[threadIdx.x] + N); " +
+                    "__shared__ R::TempStorage r; *p = R(r).Sum(p[threadIdx.x] + SALT); " +
                     steps + "}\n");
     const uint64_t before = daemon.Count("rehearsed_compiles");
     EXPECT_EQ(Build({name, macro}, {config}).origin(), "compiled");
     daemon.Settle();
     return daemon.Count("rehearsed_compiles") > before;
   };
-  EXPECT_FALSE(is_rehearsed("a.cu", "", "-DN=1"));
-  EXPECT_TRUE(is_rehearsed("a.cu", "", "-DN=2"));
-  EXPECT_FALSE(is_rehearsed("a.cu", "++*p;", "-DN=2"));
-  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DN=(1)"));
-  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DN=2"));
+  EXPECT_FALSE(is_rehearsed("a.cu", "", "-DSALT=1"));
+  EXPECT_TRUE(is_rehearsed("a.cu", "", "-DSALT=2"));
+  EXPECT_FALSE(is_rehearsed("a.cu", "++*p;", "-DSALT=2"));
+  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DSALT=(1)"));
+  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DSALT=2"));
 }
 
 TEST_F(Rehearsal, TemplatesGetTheirOwnNamesAndMacros) {
