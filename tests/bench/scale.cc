@@ -54,6 +54,7 @@ class Scales : public World {
  public:
   Scales() {
     daemon_.Use();
+    daemon_.Settle();
     setenv("LD_LIBRARY_PATH", Program("fake-driver").c_str(), 1);
     setenv("PYTHONPATH", Program("python").c_str(), 1);
     setenv("CCACHE_DIR", Path("ccache").c_str(), 1);
