@@ -38,7 +38,6 @@ class Connection {
 
   // Makes the call under way, and all later ones, throw kDeadline within a moment.
   void Cancel() { cancelled_ = true; }
-  bool cancelled() const { return cancelled_; }
   const Endpoint& endpoint() const { return endpoint_; }
 
  private:

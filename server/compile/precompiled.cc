@@ -185,7 +185,8 @@ void PrecompiledHeaders::Work(Lane& lane, const std::stop_token& stop) {
       Log(Level::kDebug, "no precompiled header", {{"reason", error.what()}});
     }
     lock.lock();
-    if (header) {
+    // One that is too large would push out the others, and a rehearsal the header behind it.
+    if (header && header->bytes * (order.prefix.kind == kRehearsal ? 2 : 1) <= most_bytes_) {
       std::ranges::set_difference(deferred, header->deferred,
                                   std::inserter(family.pinned, family.pinned.end()));
       family.entries.push_back({header, ++clock_});

@@ -303,5 +303,15 @@ TEST_F(Budget, PrecompiledHeadersKeepToTheirSize) {
   }
 }
 
+TEST_F(Budget, ARehearsalLeavesRoomForTheHeaderBehindIt) {
+  const Daemon& daemon = StartDaemon({"--precompiled-size", "250M"});
+  for (const char* salt : {"-DSALT=1", "-DSALT=2", "-DSALT=3"}) {
+    Build({KernelPath("cub_scan"), salt});
+    daemon.Settle();
+  }
+  EXPECT_EQ(daemon.Count("precompiled_compiles"), 2);
+  EXPECT_EQ(daemon.Count("rehearsed_compiles"), 0);
+}
+
 }  // namespace
 }  // namespace archd::impl::test
