@@ -57,7 +57,7 @@ PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Match() {
 
 PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Find() {
   std::unique_lock lock(owner_.mutex_);
-  const Choice choice = Match();
+  Choice choice = Match();
   const Prefix* coming = nullptr;
   for (const Prefix& prefix : prefixes_) {
     if (&prefix == choice.prefix || coming != nullptr || !may_order_) break;
