@@ -32,8 +32,8 @@ Strings ReadPages(const std::string& path) {
     for (size_t at = 0; (at = rest.find(kMark)) != std::string_view::npos;) {
       rest.remove_prefix(at + kMark.size());
       const uint64_t size = ParseNumber(ConsumeWhile(rest, IsDigit)).value_or(0);
-      if (Consume(rest, "\n") && Record::Open(rest.substr(0, size)))
-        pages.push_back(BodyOf(rest.substr(0, size)));
+      if (!Consume(rest, "\n")) continue;
+      if (const auto record = Record::Open(rest.substr(0, size))) pages.push_back(record->Body());
     }
   }
   return pages;

@@ -98,7 +98,6 @@ bool PrecompiledHeaders::Visit::Order(const Prefix& prefix, unsigned idle_from,
   if (urgent && std::erase_if(owner_.idle_.orders, [&](const auto& order) {
                   return order.prefix.family == prefix.family;
                 }) != 0) {
-    --owner_.pending_;
     family.ordered = false;
   }
   if (!family.ordered)
@@ -157,11 +156,9 @@ MacroNames PrecompiledHeaders::Deferred(const Family& family, const Task& task) 
 void PrecompiledHeaders::Enqueue(Lane& lane, Order order) {
   families_[order.prefix.family].ordered = true;
   lane.orders.push_back(std::move(order));
-  ++pending_;
   if (lane.orders.size() > lane.most_orders) {
     families_[lane.orders.front().prefix.family].ordered = false;
     lane.orders.pop_front();
-    --pending_;
   }
   changed_.notify_all();
 }
@@ -197,7 +194,6 @@ void PrecompiledHeaders::Work(Lane& lane, const std::stop_token& stop) {
     }
     family.ordered = false;
     family.build_start = family.end_of_waiting = std::nullopt;
-    --pending_;
     changed_.notify_all();
   }
 }
@@ -236,7 +232,7 @@ uint64_t PrecompiledHeaders::bytes() const {
 
 uint64_t PrecompiledHeaders::pending() const {
   const std::lock_guard lock(mutex_);
-  return pending_;
+  return std::ranges::count_if(families_, [](const auto& entry) { return entry.second.ordered; });
 }
 
 }  // namespace archd::impl

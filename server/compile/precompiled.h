@@ -98,7 +98,6 @@ class PrecompiledHeaders {
   std::unordered_map<Digest, Family> families_;
   Lane urgent_{false, 8};
   Lane idle_{true, 3};  // More would push out the headers that are in use.
-  uint64_t pending_ = 0;
   uint64_t visits_ = 0;
   uint64_t clock_ = 0;
   std::array<std::jthread, 2> builders_;

@@ -32,9 +32,10 @@ std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
   if (object.size() < kRecordHeaderBytes) return std::nullopt;
   const std::string head =
       object.substr(0, std::min(kRecordHeaderBytes + StampOf(object), kMostHeadBytes));
-  if (!Record::Open(head, Digest::Of(key.Bytes()))) return std::nullopt;
+  const std::optional<std::string> body = Unseal(head, Digest::Of(key.Bytes()));
+  if (!body) return std::nullopt;
   object.erase(0, head.size());
-  return Decode<Label>(BodyOf(head));
+  return Decode<Label>(*body);
 }
 
 }  // namespace archd::impl
