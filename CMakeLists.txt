@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(archd VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ARCHD_TESTS "Build the tests and benchmarks" OFF)
@@ -14,6 +14,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME client)
 
 include(deploy/cmake/flags.cmake)
 include(deploy/cmake/dependencies.cmake)
+include(deploy/cmake/targets.cmake)
 
 # The build tree has the layout of an install, so the programs find each other in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -7,7 +7,9 @@ add_custom_command(
           "--cpp_out=${CMAKE_CURRENT_BINARY_DIR}" archd/v1/archd.proto
   DEPENDS archd/v1/archd.proto
   VERBATIM)
+add_custom_target(archd_proto_sources DEPENDS "${generated}.h")
 add_library(archd_proto OBJECT "${generated}.cc")
+add_dependencies(archd_proto archd_proto_sources)
 target_include_directories(archd_proto SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(archd_proto PRIVATE -w)
 install(FILES archd/v1/archd.proto DESTINATION share/archd/proto/archd/v1)

@@ -1,5 +1,8 @@
 #include "client/doctor/report.h"
 
+#include <algorithm>
+#include <array>
+
 namespace archd::impl {
 namespace {
 

@@ -8,13 +8,11 @@ set_target_properties(archd_python PROPERTIES
   OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/python/archd"
   BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/lib")
-archd_self_contained(archd_python)
 
 if(SKBUILD)
   install(TARGETS archd_python DESTINATION .)
 else()
-  file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" archd/*.py)
-  foreach(module IN LISTS modules)
-    configure_file("${module}" "${PROJECT_BINARY_DIR}/python/${module}" COPYONLY)
+  foreach(module __init__ _arguments _client _errors _module _programs cupy tvm)
+    configure_file(archd/${module}.py "${PROJECT_BINARY_DIR}/python/archd/${module}.py" COPYONLY)
   endforeach()
 endif()

@@ -73,6 +73,21 @@ std::optional<std::string> TryReadFile(const std::string& path) {
   return ReadAll(file, status.st_size);
 }
 
+Fd MemoryFile() {
+  Fd file(memfd_create("archd", MFD_CLOEXEC));
+  if (!file) FailErrno(Code::kInternal, "cannot make a file in memory");
+  return file;
+}
+
+std::string ReadFromStart(const Fd& file) {
+  struct stat status {};
+  fstat(file.get(), &status);
+  std::string bytes = Zeros(status.st_size);
+  if (pread(file.get(), bytes.data(), bytes.size(), 0) != status.st_size)
+    FailErrno(Code::kInternal, "cannot read a file in memory");
+  return bytes;
+}
+
 Mapping MapFile(const Fd& file, std::string_view name) {
   const size_t size = lseek(file.get(), 0, SEEK_END);
   if (size == 0) return {};

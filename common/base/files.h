@@ -57,6 +57,11 @@ std::optional<std::string> TryReadFile(const std::string& path);
 // The rest of `file`, whose size is probably `expected`; empty on an error or past `most` bytes.
 std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most = UINT64_MAX);
 
+// A nameless file in memory, such as for a child's output. Throws kInternal.
+Fd MemoryFile();
+// All of `file`. Its offset stays where it is, so a child may go on writing. Throws kInternal.
+std::string ReadFromStart(const Fd& file);
+
 struct Mapping {
   std::string_view bytes;
   std::shared_ptr<const void> owner;

@@ -13,11 +13,21 @@
 #include "common/base/socket.h"
 
 namespace archd::impl {
+namespace {
+
+bool Sets(std::string_view variable, std::string_view name) {
+  return Consume(variable, name) && variable.starts_with('=');
+}
+
+}  // namespace
+
 pid_t Spawn(const Command& command) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   const int count =
-      std::max(3, command.descriptors.empty() ? 0 : command.descriptors.rbegin()->first + 1);
+      command.inherits_descriptors
+          ? 0
+          : std::max(3, command.descriptors.empty() ? 0 : command.descriptors.rbegin()->first + 1);
   std::vector<Fd> copies;  // Above every target, so that one step cannot undo another.
   for (int target = 0; target < count; ++target) {
     if (const auto found = command.descriptors.find(target); found != command.descriptors.end()) {
@@ -28,7 +38,7 @@ pid_t Spawn(const Command& command) {
     }
   }
   // A background process that kept a build's pipe or jobserver would hold up that build.
-  posix_spawn_file_actions_addclosefrom_np(&actions, count);
+  if (!command.inherits_descriptors) posix_spawn_file_actions_addclosefrom_np(&actions, count);
   if (!command.folder.empty()) {
     posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
   }
@@ -112,6 +122,30 @@ void RaiseFileLimit() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+}
+
+Strings CurrentEnvironment() {
+  Strings environment;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.emplace_back(*variable);
+  return environment;
+}
+
+std::string_view GetVariable(const Strings& environment, std::string_view name) {
+  for (const std::string_view variable : environment) {
+    if (Sets(variable, name)) return variable.substr(name.size() + 1);
+  }
+  return {};
+}
+
+void SetVariable(Strings& environment, std::string_view name, std::string_view value) {
+  std::string variable = Format("{}={}", name, value);  // `value` may point into the old one.
+  UnsetVariable(environment, name);
+  environment.push_back(std::move(variable));
+}
+
+void UnsetVariable(Strings& environment, std::string_view name) {
+  std::erase_if(environment, [&](const std::string& variable) { return Sets(variable, name); });
 }
 
 std::string GetEnv(const char* name) {

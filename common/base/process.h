@@ -18,6 +18,7 @@ struct Command {
   // /dev/null; all others are closed.
   std::map<int, int> descriptors;
   bool new_session = false;
+  bool inherits_descriptors = false;  // In place of `descriptors`, the child gets all of ours.
 };
 
 // Safe in a process with threads. Throws kInternal.
@@ -40,6 +41,13 @@ std::string DescribeStatus(int status);
 
 // Lets this process open as many files as it may.
 void RaiseFileLimit();
+
+// An environment is a list of "NAME=VALUE".
+Strings CurrentEnvironment();
+// Empty if unset.
+std::string_view GetVariable(const Strings& environment, std::string_view name);
+void SetVariable(Strings& environment, std::string_view name, std::string_view value);
+void UnsetVariable(Strings& environment, std::string_view name);
 
 // Empty if unset.
 std::string GetEnv(const char* name);

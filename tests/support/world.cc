@@ -1,7 +1,6 @@
 #include "tests/support/world.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,15 +17,6 @@ namespace {
 
 std::string Setting(const char* variable, const char* built_in) {
   return GetEnv(variable).empty() ? built_in : GetEnv(variable);
-}
-
-std::string Content(const Fd& file) { return ReadFile(Format("/proc/self/fd/{}", file.get())); }
-
-Strings CurrentEnvironment() {
-  Strings variables;
-  for (char** variable = environ; *variable != nullptr; ++variable)
-    variables.emplace_back(*variable);
-  return variables;
 }
 
 std::string NameOfVariable(const std::string& variable) {
@@ -70,7 +60,7 @@ std::ostream& operator<<(std::ostream& stream, const Output& output) {
 }
 
 Process::Process(Strings arguments, const Strings& environment)
-    : out_(memfd_create("out", MFD_CLOEXEC)), err_(memfd_create("err", MFD_CLOEXEC)) {
+    : out_(MemoryFile()), err_(MemoryFile()) {
   fcntl(err_.get(), F_SETFL, O_APPEND);
   Strings variables = CurrentEnvironment();
   for (const std::string& change : environment) {
@@ -89,13 +79,13 @@ Process::~Process() {
   if (pid_ != 0) Signal(SIGKILL);
 }
 
-std::string Process::err() const { return Content(err_); }
+std::string Process::err() const { return ReadFromStart(err_); }
 
 Output Process::Wait() {
   int status = 0;
   rusage usage{};
   wait4(std::exchange(pid_, 0), &status, 0, &usage);
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), Content(out_), err(),
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), ReadFromStart(out_), err(),
           static_cast<uint64_t>(usage.ru_maxrss) * 1024};
 }
 

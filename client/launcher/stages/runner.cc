@@ -1,7 +1,6 @@
 #include "client/launcher/stages/runner.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,18 +18,6 @@ using enum StageRun::State;
 
 constexpr int kTraceFd = 3;
 constexpr int kLibraryFd = 4;  // LD_PRELOAD cannot name a path with a space or colon.
-
-Fd MemoryFile() {
-  Fd file(memfd_create("stage", MFD_CLOEXEC));
-  if (!file) FailErrno(Code::kInternal, "cannot make a file in memory");
-  return file;
-}
-
-std::string Contents(const Fd& file) {
-  const off_t size = lseek(file.get(), 0, SEEK_END);
-  lseek(file.get(), 0, SEEK_SET);
-  return ReadAll(file, size).value();
-}
 
 class Runner {
  public:
@@ -151,8 +138,8 @@ class Runner {
       const Child& child = ended.mapped();
       const StageRun& run = runs_[number] = {status == 0 ? kDone : kFailed,
                                              status,
-                                             {Contents(child.out), Contents(child.err)},
-                                             Contents(child.trace),
+                                             {ReadFromStart(child.out), ReadFromStart(child.err)},
+                                             ReadFromStart(child.trace),
                                              MillisSince(child.start)};
       if (status != 0) {
         end_ = std::min(end_, number + 1);

@@ -1,0 +1,6 @@
+archd_folder(archd_client_core
+  FILES batch.cc batch.h bundle.cc bundle.h config.cc config.h connection.cc connection.h disk.cc
+    disk.h exchange.cc explain.cc explain.h headers.cc headers.h input.cc input.h journal.cc
+    journal.h local_cache.cc local_cache.h page_log.cc page_log.h published.cc published.h relay.h
+    request.h resolution.cc resolution.h
+  USES archd_common_image)

@@ -1,0 +1,3 @@
+archd_folder(archd_client_driver
+  FILES driver.cc driver.h module.cc module.h
+  USES archd_client_core archd_dep_cuda_headers)

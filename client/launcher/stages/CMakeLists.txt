@@ -1,0 +1,4 @@
+archd_folder(archd_client_launcher_stages
+  FILES plan.cc plan.h runner.cc runner.h signals.cc signals.h slots.cc slots.h stage_cache.cc
+    stage_cache.h
+  USES archd_client_launcher_result archd_client_core)

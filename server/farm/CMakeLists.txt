@@ -1,0 +1,4 @@
+archd_folder(archd_server_farm
+  FILES aws.cc aws.h bucket.cc bucket.h job_board.cc job_board.h ledger.cc ledger.h objects.cc
+    objects.h redis.cc redis.h service.cc service.h tiers.cc tiers.h
+  USES archd_server_store archd_dep_farm)
