@@ -150,6 +150,12 @@ class Report {
       shape.grid = kernel.cluster;
     const Strings broken = BrokenLimits(kernel, image.sm(), shape);
     json["broken_limits"] = broken;
+    if (!KnowsLimits(image.sm())) {
+      Say(
+          Format("note: the limits of capability {} on shared memory and clusters are unknown, and "
+                 "were not checked",
+                 Target::Device(image.sm()).ToString()));
+    }
     for (const std::string& limit : broken) {
       Say(Format("archctl: {} cannot be launched so on {}: {}", name,
                  image.result.target.ToString(), limit));

@@ -1,12 +1,14 @@
 #include "client/cli/commands.h"
 
 #include "client/core/config.h"
+#include "common/model/options.h"
 
 namespace archd::impl {
 
 Request SourceFlags::ToRequest() const {
   Request request{.expressions = kernels, .compiler = ParseCompiler(compiler)};
-  for (const std::string& folder : include_folders) Append(request.options, {"-I", folder});
+  for (const std::string& folder : include_folders)
+    request.options.push_back(IncludeOption(folder));
   for (const std::string& macro : macros) Append(request.options, {"-D", macro});
   Append(request.options, options);
   request.want.toolkit = CanonicalPin(toolkit);

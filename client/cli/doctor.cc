@@ -56,7 +56,7 @@ Json HostReportAsJson(const Examination& examination, size_t number) {
            {"members", finding.members}});
     }
     Json entries = Json::object();
-    for (const auto& [target, count] : file.entries) entries[target.ToString()] = count;
+    for (const auto& [label, count] : file.entries) entries[label.ToString()] = count;
     files.push_back({{"file", file.name},
                      {"verdict", VerdictName(file.Overall(number))},
                      {"system", SystemName(file.system)},

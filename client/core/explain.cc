@@ -162,7 +162,7 @@ void FillFromLastTime(const JournalEntry& last, Request& request) {
     return;
   request.options = last.action.options;
   for (const std::string& folder : std::span(last.folders).subspan(1)) {
-    if (!folder.empty()) request.options.push_back("-I" + folder);
+    if (!folder.empty()) request.options.push_back(IncludeOption(folder));
   }
   request.expressions = last.action.expressions;
   request.compiler = last.action.compiler;

@@ -58,9 +58,8 @@ std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspac
 
 Input::Input(const Request& request, const std::string& shown, const std::string* text,
              Workspace& workspace)
-    : action_{.name = std::string(NameOf(shown)),
-              .compiler = request.compiler,
-              .want = request.want},
+    : action_{
+          .name = std::string(NameOf(shown)), .compiler = request.compiler, .want = request.want},
       shown_(shown),
       text_(text != nullptr ? NormalizeSource(*text, shown)
                             : ReadSource(workspace.disk.Absolute(shown))) {
@@ -110,6 +109,7 @@ Input::Input(const Request& request, const FatbinEntry& ptx)
   for (const std::string_view word : Split(ptx.assembler_options, {" \0", 2}))
     options.push_back(word == "--compile-only" ? "-rdc=true" : Format("-Xptxas={}", word));
   SetOptions(request, ParseOptions(options).canonical);
+  RequireListed(action_.options);
   action_.main = Digest::Of(text_);
   action_.want.virtual_arch = ptx.target;
   action_.want.reads_ptx_of = ptx.ptx_driver;
@@ -131,11 +131,11 @@ void Input::TakeOptions(const Request& request, Workspace& workspace) {
   for (std::string& option : options.canonical) {
     if (!option.starts_with(kPreIncludeOption)) continue;
     // Compilers look in the working folder first. The daemon gets the way there from the source.
-    std::string name = option.substr(kPreIncludeOption.size());
+    std::string name = ReplaceAll(option.substr(kPreIncludeOption.size()), "\\,", ",");
     if (const std::string path = disk.Absolute(name);
         !roots_[0].folder.empty() && disk.Look(path).is_file) {
       name = std::filesystem::relative(path, roots_[0].folder).string();
-      option = std::string(kPreIncludeOption) + name;
+      option = std::string(kPreIncludeOption) + ReplaceAll(name, ",", "\\,");
     }
     includes_.push_back({name});
   }

@@ -87,7 +87,7 @@ std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
 std::optional<LocalCache::Body> LocalCache::GetBody(const Digest& key) const {
   if (folder_.empty()) return std::nullopt;
   const Fd file(openat(handle_.get(), Hex(key.bytes()).c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
   std::string bytes = ReadAll(file, status.st_size).value_or("");
   const auto record = Record::Open(bytes, key);

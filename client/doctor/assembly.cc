@@ -11,7 +11,7 @@ std::optional<Request> AssemblyFor(const Fatbin& fatbin, const std::vector<Fatbi
   patient.force_jit = true;
   for (const Fatbin& unit : units.empty() ? std::span(&fatbin, 1) : std::span(units)) {
     const Verdict verdict = JudgeLinked(unit, {}, patient);
-    if (verdict.runs != Runs::kAfterJit || verdict.entry->codec == FatbinEntry::Codec::kUnknown)
+    if (verdict.runs != Runs::kAfterJit || verdict.entry->kind != FatbinEntry::Kind::kPtx)
       return std::nullopt;
     // Relocatable code is linked only where the runtime has listed all its units.
     if (Contains(verdict.entry->assembler_options, "--compile-only") == units.empty())

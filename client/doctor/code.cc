@@ -3,6 +3,7 @@
 #include "client/doctor/systems.h"
 #include "common/image/bytes.h"
 #include "common/image/ptx.h"
+#include "common/image/tile_ir.h"
 
 namespace archd::impl {
 namespace {
@@ -14,10 +15,20 @@ using Passed = std::function<void(std::string_view)>;
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kMostStringBytes = 64 << 20;  // Searching more would cost more than the verdict.
 // No entry without a kernel is larger, unless it holds data that is worth a verdict.
-constexpr uint64_t kEmptyEntryBytes = 8192;
+constexpr uint64_t kEmptyEntryBytes = 16384;
 constexpr size_t kStretchBytes = 16 << 20;
 
+Fatbin FromTileIr(std::string_view bytes) {
+  constexpr Target kOldest{80, Target::Suffix::kNone, Target::Kind::kPtx};
+  return {{.kind = Kind::kTileIr,
+           .target = kOldest,
+           .ptx_driver = TileIrVersion(bytes),
+           .codec = Codec::kNone,
+           .payload = bytes}};
+}
+
 Fatbin FromCubin(const ElfFile& cubin, std::string_view bytes) {
+  if (!HasKnownLayout(cubin)) return {{.kind = Kind{}, .codec = Codec::kNone, .payload = bytes}};
   return {{.kind = Kind::kCubin,
            .target = CubinTarget(cubin),
            .codec = Codec::kNone,
@@ -109,13 +120,24 @@ DeviceCode ReadHostFile(const ElfFile& file, const Passed& passed) {
 
 }  // namespace
 
+EntryLabel EntryLabel::Of(const FatbinEntry& entry) {
+  if (!entry.has_known_kind()) return {Form::kUnknown};
+  return {entry.kind == Kind::kTileIr ? Form::kTileIr : Form::kUsual, entry.target};
+}
+
+std::string EntryLabel::ToString() const {
+  if (form == Form::kUnknown) return "code of an unknown kind";
+  return (form == Form::kTileIr ? "Tile IR for " : "") + target.ToString();
+}
+
 bool MayHoldCode(std::string_view start) {
-  return ElfFile::Matches(start) || IsFatbin(start) ||
+  return ElfFile::Matches(start) || IsFatbin(start) || IsTileIr(start) ||
          (Contains(start, ".version") && Contains(start, ".target"));
 }
 
 std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes, const Passed& passed) {
   if (IsFatbin(bytes)) return DeviceCode{ReadFatbins(bytes, passed)};
+  if (IsTileIr(bytes)) return DeviceCode{{FromTileIr(bytes)}};
   if (ElfFile::Matches(bytes)) {
     if (bytes.size() > EI_CLASS && bytes[EI_CLASS] == ELFCLASS32) return std::nullopt;
     const ElfFile file(bytes);
@@ -130,18 +152,21 @@ std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes, const Passed& p
 }
 
 bool HoldsNoKernel(const Fatbin& fatbin) {
-  const auto small = [](const FatbinEntry& entry) {
-    return UnpackedSize(entry) <= kEmptyEntryBytes && entry.kind <= FatbinEntry::Kind::kCubin;
+  const auto may_be_empty = [](const FatbinEntry& entry) {
+    return UnpackedSize(entry) <= kEmptyEntryBytes && entry.has_known_kind() &&
+           entry.kind != Kind::kLtoIr && entry.codec != Codec::kUnknown;
   };
-  return std::all_of(fatbin.begin(), fatbin.end(), small) &&
-         std::all_of(fatbin.begin(), fatbin.end(),
-                     [](const FatbinEntry& entry) { return KernelSymbols(Unpack(entry)).empty(); });
+  const auto is_empty = [](const FatbinEntry& entry) {
+    const std::string code = Unpack(entry);
+    return entry.kind == Kind::kTileIr ? !HasTileFunctions(code) : KernelSymbols(code).empty();
+  };
+  return std::ranges::all_of(fatbin, may_be_empty) && std::ranges::all_of(fatbin, is_empty);
 }
 
 const FatbinEntry* Smallest(const Fatbin& fatbin) {
   const FatbinEntry* smallest = nullptr;
   for (const FatbinEntry& entry : fatbin) {
-    if (entry.codec == FatbinEntry::Codec::kUnknown || entry.kind > FatbinEntry::Kind::kCubin)
+    if (entry.codec == Codec::kUnknown || (entry.kind != Kind::kCubin && entry.kind != Kind::kPtx))
       continue;
     if (smallest == nullptr || UnpackedSize(entry) < UnpackedSize(*smallest)) smallest = &entry;
   }

@@ -10,6 +10,18 @@ namespace archd::impl {
 // The variants of one source, of which the driver takes one. A bare cubin or PTX counts as one.
 using Fatbin = std::vector<FatbinEntry>;
 
+// What reports call an entry: "sm_90", "compute_80", "Tile IR for compute_100".
+struct EntryLabel {
+  enum class Form { kUsual, kTileIr, kUnknown };
+
+  static EntryLabel Of(const FatbinEntry& entry);
+  std::string ToString() const;
+  auto operator<=>(const EntryLabel&) const = default;
+
+  Form form = Form::kUsual;
+  Target target;
+};
+
 // Views into the bytes that were read.
 struct DeviceCode {
   std::vector<Fatbin> fatbins;
@@ -20,7 +32,7 @@ struct DeviceCode {
   bool search_path_inherited = false;     // It is DT_RPATH.
 };
 
-// Whether a file that starts so could be an ELF file, a fatbin or PTX.
+// Whether a file that starts so could be an ELF file, a fatbin, PTX or Tile IR.
 bool MayHoldCode(std::string_view start);
 
 // Empty for a foreign format. Throws kInvalid for a damaged file. `passed` is told each large
@@ -29,7 +41,7 @@ std::optional<DeviceCode> ReadDeviceCode(
     std::string_view bytes, const std::function<void(std::string_view)>& passed = nullptr);
 
 inline uint64_t UnpackedSize(const FatbinEntry& entry) {
-  return entry.codec == FatbinEntry::Codec::kNone ? entry.payload.size() : entry.unpacked_size;
+  return entry.unpacked_size != 0 ? entry.unpacked_size : entry.payload.size();
 }
 // nvcc adds such a fatbin, for its default architecture, to every program that it links.
 bool HoldsNoKernel(const Fatbin& fatbin);

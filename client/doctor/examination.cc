@@ -23,8 +23,8 @@ class FileJudge {
     Verdict verdict = Judge(fatbin, host, toolkit_of);
     if (verdict.cause == Cause::kNoImage && thorough_ && links_.IsLink(fatbin))
       verdict = JudgeLinked(fatbin, links_.UnitsOf(fatbin), host);
-    if (verdict.runs != Runs::kNo && MayTrap(fatbin, *verdict.entry, host) &&
-        HasCutlassTrap(Unpack(*verdict.entry))) {
+    if (verdict.runs != Runs::kNo && verdict.runs != Runs::kUnknown &&
+        MayTrap(fatbin, *verdict.entry, host) && HasCutlassTrap(Unpack(*verdict.entry))) {
       return {Runs::kNo, Cause::kTrap, verdict.entry};
     }
     return verdict;
@@ -130,7 +130,7 @@ void Examination::Judge(const std::string& name, const DeviceCode& code,
                         const std::vector<const Fatbin*>& fatbins, FileReport& report) const {
   const std::string& file = report.name;
   for (const Fatbin& fatbin : code.fatbins) {
-    for (const FatbinEntry& entry : fatbin) ++report.entries[entry.target];
+    for (const FatbinEntry& entry : fatbin) ++report.entries[EntryLabel::Of(entry)];
   }
   report.fatbins += fatbins.size();
   FileJudge judge(code, report.system != System::kNvidia);
@@ -140,12 +140,7 @@ void Examination::Judge(const std::string& name, const DeviceCode& code,
       const Verdict verdict = judge(*fatbin, hosts_[host]);
       Finding& finding = FindingFor(report.findings[host], verdict);
       ++finding.fatbins;
-      for (const FatbinEntry& entry : *fatbin) {
-        const auto place =
-            std::lower_bound(finding.holds.begin(), finding.holds.end(), entry.target);
-        if (place == finding.holds.end() || *place != entry.target)
-          finding.holds.insert(place, entry.target);
-      }
+      for (const FatbinEntry& entry : *fatbin) finding.holds.insert(EntryLabel::Of(entry));
       if (verdict.runs == Runs::kNatively) continue;
       NameKernels(*fatbin, all_kernels_, finding);
       if (name != file && (finding.members.empty() || finding.members.back() != name))

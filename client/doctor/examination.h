@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "client/doctor/systems.h"
 #include "client/doctor/verdict.h"
@@ -14,8 +15,8 @@ struct Finding {
   Cause cause = Cause::kNone;
   CudaVersion needed_driver;
   size_t fatbins = 0;
-  std::vector<Target> holds;  // Sorted; what any of them holds.
-  Strings kernels;            // Symbols. Unless everything was asked for, a sample.
+  std::set<EntryLabel> holds;  // What any of them holds.
+  Strings kernels;             // Symbols. Unless everything was asked for, a sample.
   bool more_kernels = false;
   Strings members;  // Of an archive.
 };
@@ -24,7 +25,7 @@ struct FileReport {
   std::string name;
   System system = System::kCMake;
   size_t fatbins = 0;
-  std::map<Target, size_t> entries;
+  std::map<EntryLabel, size_t> entries;
   std::vector<std::vector<Finding>> findings;  // For each host, worst first.
 
   // NVIDIA's libraries keep a fatbin for each GPU and choose among them, so there a fatbin for

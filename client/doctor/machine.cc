@@ -6,14 +6,15 @@
 #include "client/doctor/wording.h"
 #include "client/driver/driver.h"
 #include "common/base/process.h"
+#include "common/wrapper/nvcc_setup.h"
 
 namespace archd::impl {
 namespace {
 
 // What a compiler prints, or nothing if it fails.
-std::string Ask(const std::string& program, const char* option) {
+std::string Ask(const Strings& command) {
   try {
-    return OutputOf({{program, option}});
+    return OutputOf({command});
   } catch (const Error&) {
     return {};
   }
@@ -55,29 +56,50 @@ uint64_t NewestGcc(const std::string& root) {
   return UINT64_MAX;
 }
 
-Check CheckToolkit(const std::string& nvcc, const std::string& reason,
-                   const std::vector<Host>& hosts, uint64_t gcc) {
-  const std::string release = NumberAfter(Ask(nvcc, "--version"), "release ");
+// A wrapper may lead to another folder, and choose the host compiler.
+NvccSetup SetupOf(const std::string& nvcc) {
+  try {
+    return NvccSetup::Of(nvcc, CurrentEnvironment());
+  } catch (const Error&) {  // As with no host compiler, which is a check of its own.
+    return {std::string(FolderOf(FolderOf(RealPath(nvcc)))), FindOnPath("g++")};
+  }
+}
+
+void CheckHostCompiler(const std::string& nvcc, const NvccSetup& setup, Check& check) {
+  if (setup.host_compiler.empty()) return;
+  const std::string version(Trim(Ask({setup.host_compiler, "-dumpfullversion"})));
+  if (setup.chose_host_compiler)
+    check.finding += Format(", with the host compiler {}", setup.host_compiler);
+  const uint64_t gcc = ParseNumber(version.substr(0, version.find('.'))).value_or(0);
+  const uint64_t newest = NewestGcc(setup.toolkit);
+  // nvcc has the last word: its wrapper may allow an unsupported compiler.
+  if (gcc <= newest ||
+      Contains(Ask({nvcc, "--preprocess", "--x=cu", "/dev/null"}), "cuda_runtime.h"))
+    return;
+  check.problems.push_back(
+      Format("it takes gcc {0} or older, and the host compiler is {1}; install g++-{0} and pass "
+             "-ccbin g++-{0}",
+             newest, gcc));
+}
+
+Check CheckToolkit(const std::string& nvcc, const NvccSetup& setup, const std::string& reason,
+                   const std::vector<Host>& hosts) {
+  const std::string release = NumberAfter(Ask({nvcc, "--version"}), "release ");
   if (release.empty()) return {"toolkit", nvcc, {"it does not run"}};
   const CudaVersion version = CudaVersion::Parse(release);
-  const std::string root(FolderOf(FolderOf(RealPath(nvcc))));
+  const std::string& root = setup.toolkit;
   const bool conda = IsFolder(root + "/conda-meta");
   Check check{"toolkit", Format("CUDA {} at {} ({}{})", version.ToString(), nvcc, reason,
                                 conda ? ", a conda environment" : "")};
   const std::string home = GetEnv("CUDA_HOME").empty() ? "/usr/local/cuda" : GetEnv("CUDA_HOME");
   if (reason == "first on PATH" && (conda || !GetEnv("CUDA_HOME").empty()) &&
-      FileStamp::Of(home + "/bin/nvcc") && RealPath(home) != root) {
+      FileStamp::Of(home + "/bin/nvcc") && SetupOf(home + "/bin/nvcc").toolkit != root) {
     check.problems.push_back(
         Format("builds that follow PATH take it, and others take {}; put the one that you mean "
                "first on PATH",
                home));
   }
-  if (const uint64_t newest = NewestGcc(root); gcc > newest) {
-    check.problems.push_back(
-        Format("it takes gcc {0} or older, and the host compiler is {1}; install g++-{0} and pass "
-               "-ccbin g++-{0}",
-               newest, gcc));
-  }
+  CheckHostCompiler(nvcc, setup, check);
   for (const Host& host : hosts) {
     const CudaVersion last = LastToolkit(host.sm);
     if ((last && version > last) || version < FirstToolkit({host.sm})) {
@@ -126,14 +148,16 @@ std::vector<Check> CheckMachine() {
   }
   const std::string compiler = FindOnPath("g++");
   const std::string gcc =
-      compiler.empty() ? "" : std::string(Trim(Ask(compiler, "-dumpfullversion")));
+      compiler.empty() ? "" : std::string(Trim(Ask({compiler, "-dumpfullversion"})));
   const auto compilers = FindCompilers();
   checks.push_back({"host compiler", gcc.empty() ? "none" : Format("g++ {} at {}", gcc, compiler)});
   if (gcc.empty() && !compilers.empty())
     checks.back().problems.emplace_back("nvcc needs one; install g++");
+  std::set<std::pair<std::string, std::string>> seen;
   for (const auto& [nvcc, reason] : compilers) {
-    checks.push_back(
-        CheckToolkit(nvcc, reason, hosts, ParseNumber(gcc.substr(0, gcc.find('.'))).value_or(0)));
+    const NvccSetup setup = SetupOf(nvcc);
+    if (seen.emplace(setup.toolkit, setup.host_compiler).second)
+      checks.push_back(CheckToolkit(nvcc, setup, reason, hosts));
   }
   if (compilers.empty()) checks.push_back({"toolkit", "none; a client of archd needs none"});
   return checks;

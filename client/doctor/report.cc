@@ -13,10 +13,10 @@ constexpr size_t kShownNameSize = 88;
 
 std::string DescribeFinding(const Finding& finding, const FileReport& file, const Host& host,
                             bool all) {
-  constexpr std::array<const char*, 4> kSingular = {"runs natively", "runs after a JIT compile",
-                                                    "may not run", "fails"};
-  constexpr std::array<const char*, 4> kPlural = {"run natively", "run after a JIT compile",
-                                                  "may not run", "fail"};
+  constexpr std::array<const char*, 5> kSingular = {"runs natively", "runs after a JIT compile",
+                                                    "cannot be judged", "may not run", "fails"};
+  constexpr std::array<const char*, 5> kPlural = {"run natively", "run after a JIT compile",
+                                                  "cannot be judged", "may not run", "fail"};
   std::string text = Format(
       "    {} {}: {}.\n",
       file.fatbins == 1 ? "Its fatbin" : Format("{} of {} fatbins", finding.fatbins, file.fatbins),
@@ -41,8 +41,9 @@ std::string DescribeFinding(const Finding& finding, const FileReport& file, cons
 }  // namespace
 
 std::string DescribeHostReport(const Examination& examination, size_t host, bool all) {
-  constexpr std::array<const char*, 4> kHeadlines = {"runs natively", "runs after a JIT compile",
-                                                     "is not guaranteed to run", "FAILS"};
+  constexpr std::array<const char*, 5> kHeadlines = {"runs natively", "runs after a JIT compile",
+                                                     "is unknown", "is not guaranteed to run",
+                                                     "FAILS"};
   std::vector<const FileReport*> files;
   for (const FileReport& file : examination.files()) files.push_back(&file);
   std::stable_sort(files.begin(), files.end(), [&](const FileReport* a, const FileReport* b) {

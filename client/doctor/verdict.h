@@ -15,17 +15,19 @@ struct Host {
 };
 
 // From best to worst.
-enum class Runs { kNatively, kAfterJit, kNotGuaranteed, kNo };
+enum class Runs { kNatively, kAfterJit, kUnknown, kNotGuaranteed, kNo };
 
 enum class Cause {
   kNone,
-  kNoImage,      // Error 209.
-  kPtxTooNew,    // Error 222.
-  kCubinTooNew,  // From a toolkit of a newer major version than the driver.
-  kCompression,  // Error 200.
-  kJitDisabled,  // Error 223.
+  kNoImage,       // Error 209.
+  kPtxTooNew,     // Error 222.
+  kCubinTooNew,   // From a toolkit of a newer major version than the driver.
+  kCompression,   // Error 200.
+  kConcatenated,  // The driver is too old to see the code that fits.
+  kJitDisabled,   // Error 223.
   kTegra,
-  kTrap,  // It loads, and a CUTLASS kernel in it only traps.
+  kUnknownFormat,  // A newer toolkit wrote something that archd cannot read.
+  kTrap,           // It loads, and a CUTLASS kernel in it only traps.
 };
 
 struct Verdict {

@@ -64,7 +64,7 @@ void Walker::Guard(const std::string& name, const std::function<void()>& work) {
 
 void Walker::WalkPath(const Place& place) {
   Guard(place.name, [&] {
-    struct stat status {};
+    struct stat status{};
     const bool exists = stat(place.path.c_str(), &status) == 0;
     if (!exists && place.named) FailErrno(Code::kInvalid, "cannot read it");
     if (!exists || !seen_.emplace(status.st_dev, status.st_ino).second) return;

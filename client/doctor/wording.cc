@@ -14,7 +14,7 @@ std::string DescribeDriver(const CudaVersion& version) {
 
 std::string Holds(const Finding& finding) {
   Strings names;
-  for (const Target& target : finding.holds) names.push_back(target.ToString());
+  for (const EntryLabel& label : finding.holds) names.push_back(label.ToString());
   return Format("{} {}{}", finding.fatbins > 1 ? "they hold" : "it holds", Join(names, ", "),
                 names.size() == 1 ? " only" : "");
 }
@@ -28,7 +28,8 @@ uint32_t TrapArchitecture(const Finding& finding) {
 }  // namespace
 
 const char* VerdictName(Runs runs) {
-  constexpr std::array<const char*, 4> kNames = {"native", "jit", "not guaranteed", "fails"};
+  constexpr std::array<const char*, 5> kNames = {"native", "jit", "unknown", "not guaranteed",
+                                                 "fails"};
   return kNames.at(static_cast<size_t>(runs));
 }
 
@@ -44,12 +45,15 @@ std::string Reason(const Finding& finding, const Host& host) {
                                     Target::Device(host.sm).ToString());
   const std::string driver = Format("needs a driver for {}, and this one supports {}",
                                     DescribeDriver(finding.needed_driver), host.driver.ToString());
+  const bool has_tiles =
+      std::ranges::contains(finding.holds, EntryLabel::Form::kTileIr, &EntryLabel::form);
+  const char* portable = has_tiles ? "Tile IR" : "PTX";
   switch (finding.cause) {
     case Cause::kNone:
       return finding.runs == Runs::kNatively
                  ? Holds(finding)
-                 : Format("{}; {}, so each new host compiles the PTX at first use", Holds(finding),
-                          device);
+                 : Format("{}; {}, so each new host compiles the {} at first use", Holds(finding),
+                          device, portable);
     case Cause::kNoImage:
       return Format(
           "{}; {}{}. The program will say \"no kernel image\" (error 209), \"invalid device "
@@ -57,8 +61,8 @@ std::string Reason(const Finding& finding, const Host& host) {
           Holds(finding), device,
           host.force_jit ? ", and CUDA_FORCE_PTX_JIT rules out cubins" : "");
     case Cause::kPtxTooNew:
-      return Format("{}; {}, so only the PTX fits, and that {} (error 222)", Holds(finding), device,
-                    driver);
+      return Format("{}; {}, so only the {} fits, and that {}{}", Holds(finding), device, portable,
+                    driver, has_tiles ? "" : " (error 222)");
     case Cause::kCubinTooNew:
       return Format("the cubin was built by CUDA {}, so it {}", finding.needed_driver.major,
                     driver);
@@ -67,6 +71,8 @@ std::string Reason(const Finding& finding, const Host& host) {
           "the code is compressed with zstd, which {} (\"device kernel image is invalid\", error "
           "200)",
           driver);
+    case Cause::kConcatenated:
+      return Format("the code was packed with nvcc's -concat, which {}", driver);
     case Cause::kJitDisabled:
       return Format("{}; {}, and CUDA_DISABLE_PTX_JIT rules out the PTX (error 223)",
                     Holds(finding), device);
@@ -74,6 +80,9 @@ std::string Reason(const Finding& finding, const Host& host) {
       return Format(
           "{}; {}, a Tegra GPU, which is not guaranteed to take a cubin built for another",
           Holds(finding), device);
+    case Cause::kUnknownFormat:
+      return Format("{}, in a form that is newer than CUDA {}, the last that this archd knows",
+                    Holds(finding), CudaVersion::NewestKnown().ToString());
     case Cause::kTrap:
       return Format(
           "a CUTLASS kernel needs sm_{}a; the code that this device takes was built without those "
@@ -85,8 +94,9 @@ std::string Reason(const Finding& finding, const Host& host) {
 
 std::string Remedy(const FileReport& file, const Examination& examination, size_t host_number) {
   // Nobody but NVIDIA can spare one of its libraries a JIT compile.
-  if (file.Overall(host_number) <=
-      (file.system == System::kNvidia ? Runs::kAfterJit : Runs::kNatively))
+  if (file.Overall(host_number) == Runs::kUnknown ||
+      file.Overall(host_number) <=
+          (file.system == System::kNvidia ? Runs::kAfterJit : Runs::kNatively))
     return {};
   const Host& host = examination.hosts()[host_number];
   const Finding& worst =
@@ -110,6 +120,8 @@ std::string Remedy(const FileReport& file, const Examination& examination, size_
                     toolkits.empty() ? "a toolkit that supports the GPU" : toolkits);
   } else if (worst.cause == Cause::kCompression) {
     remedy = "rebuild with nvcc's --compress-mode=speed";
+  } else if (worst.cause == Cause::kConcatenated) {
+    remedy = "rebuild without -concat";
   } else {
     remedy = "rebuild with " + BuildSetting(file.system, targets);
     if (file.system == System::kCMake)

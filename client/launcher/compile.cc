@@ -1,4 +1,4 @@
-// The way of a miss.
+// Compiles a call that missed, and stores the result.
 #include "client/launcher/compile.h"
 
 #include <sys/wait.h>
@@ -32,7 +32,7 @@ bool IsDiagnosis(const StageRun& run) {
 
 class Compilation {
  public:
-  Compilation(const Call& call, Context& context, bool has_history)
+  Compilation(Call& call, Context& context, bool has_history)
       : call_(call),
         context_(context),
         plan_(Plan::For(call, scratch_.path())),
@@ -42,6 +42,8 @@ class Compilation {
         }),
         inputs_(is_own_),
         stages_(call, context.published, context.digests, has_history) {
+    if (call.compilers.host_is_wrapper)
+      plan_.UnwrapHostCompiler(call, scratch_.path(), context.digests);
     for (const Stage& stage : plan_.stages) {
       if (!stage.runs_host_compiler()) inputs_.AddProgram(stage.words[0]);
     }
@@ -101,20 +103,22 @@ class Compilation {
         {places.AbstractText(answer_.messages.out), places.AbstractText(answer_.messages.err)},
         places.AbstractText(answer_.notices)};
     const std::string note =
-        MakeNote({inputs_.Folders(places), FindPins(call_, Gather(outputs.file)), dependencies_});
+        MakeNote({inputs_.Folders(places), FindPins(call_, Gather(outputs.file)), dependencies_,
+                  plan_.wrapper_calls});
 
     Evaluation evaluation(note, call_, context_.digests);
     if (!evaluation.package)
-      throw Uncached("input changed during the compile",
-                     JoinSome(evaluation.Differences("", {}), 1));
+      throw Uncached("input changed during the compile", JoinSome(evaluation.Differences({}), 1));
     const Call again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
                      context_.base_folder, context_.digests);
     if (again.key != call_.key) throw Uncached("input changed during the compile", call_.source());
     inputs_.RequireUnchanged();
-    Store(
-        *evaluation.package, outputs,
-        {.millis = millis_, .fingerprints = evaluation.Fingerprints(), .pinned = evaluation.pinned},
-        {{call_.key, note}});
+    Store(*evaluation.package, outputs,
+          {.millis = millis_,
+           .fingerprints = evaluation.Fingerprints(),
+           .pinned = evaluation.pinned,
+           .wrapped = evaluation.wrapped != nullptr ? evaluation.wrapped->digest : Digest()},
+          {{call_.key, note}});
   }
 
   // They depend on nothing but their keys, whatever became of the call.
@@ -134,8 +138,10 @@ class Compilation {
                       std::string(Trim(TryReadFile(plan_.module_id_file).value_or("")))};
     for (const Stage& stage : plan_.stages) {
       if (stage.kind != Stage::Kind::kDeviceCompile) continue;
-      const auto flag = std::ranges::find(stage.words, "-o");
-      if (flag != stage.words.end()) evidence.ptx.push_back(ReadFile(*(flag + 1)));
+      for (const char* option : {"-o", "--tile_bc_file_name"}) {
+        const auto flag = std::ranges::find(stage.words, option);
+        if (flag != stage.words.end()) evidence.ptx.push_back(ReadFile(*(flag + 1)));
+      }
     }
     return evidence;
   }
@@ -169,7 +175,7 @@ class Compilation {
 
 }  // namespace
 
-Answer Compile(const Call& call, Context& context, Strings reasons) {
+Answer Compile(Call& call, Context& context, Strings reasons) {
   constexpr size_t kMostReasons = 8;
   Published& published = context.published;
   std::vector<Pointer> history = published.List(Published::From::kHere, HistoryKey(call));

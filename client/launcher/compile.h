@@ -29,6 +29,6 @@ struct Answer {
 // Empty on a miss, for which `reasons` then has what is known.
 std::optional<Answer> Recall(const Call& call, Context& context, Strings& reasons);
 // Throws if plain nvcc is to try.
-Answer Compile(const Call& call, Context& context, Strings reasons);
+Answer Compile(Call& call, Context& context, Strings reasons);
 
 }  // namespace archd::impl::launcher

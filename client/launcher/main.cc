@@ -3,10 +3,12 @@
 
 #include "client/launcher/call/uncached.h"
 #include "client/launcher/compile.h"
+#include "client/launcher/nvcc_wrapper.h"
 #include "client/launcher/result/outputs.h"
 #include "client/launcher/stages/signals.h"
 #include "common/base/locations.h"
 #include "common/base/process.h"
+#include "common/wrapper/recognize.h"
 
 namespace archd::impl::launcher {
 namespace {
@@ -26,7 +28,7 @@ paths hit in other checkouts too.
 
 void Say(int fd, std::string_view text) { WriteAll(fd, text); }
 
-Answer RecallOrCompile(const Call& call, Context& context) {
+Answer RecallOrCompile(Call& call, Context& context) {
   RequirePlainOutputs(call);
   Strings reasons;
   try {
@@ -76,7 +78,7 @@ int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& w
   for (auto at = whole.language_positions.rbegin(); at != whole.language_positions.rend(); ++at)
     link.erase(link.begin() + *at);
   link.insert(link.begin(), nvcc);
-  return signals.Run(link);
+  return signals.Run({link});
 }
 
 int RunCached(const std::string& nvcc, const Strings& words, Context& context,
@@ -85,34 +87,41 @@ int RunCached(const std::string& nvcc, const Strings& words, Context& context,
   source = arguments.sources[0];
   if (arguments.mode == Mode::kLink || arguments.sources.size() > 1)
     return RunInParts(nvcc, words, arguments, context);
-  const Answer answer = RecallOrCompile(
-      Call(nvcc, words, std::move(arguments), context.base_folder, context.digests), context);
+  Call call(nvcc, words, std::move(arguments), context.base_folder, context.digests);
+  const Answer answer = RecallOrCompile(call, context);
   Say(STDERR_FILENO, answer.notices + answer.messages.err);
   Say(STDOUT_FILENO, answer.messages.out);
   return answer.status;
 }
 
-// Empty if the call is left to plain nvcc.
-std::optional<int> TryCached(const std::string& nvcc, const Strings& words) {
+void NoteUncached(const std::exception& cause, const std::string& source, Context& context) {
+  context.counts.clear();
+  // Links and probes are no news.
+  const std::string_view reason = CountUncached(cause, context.counts);
+  if (reason != "link" && reason != "no source file") {
+    Report(
+        context.published.folder(),
+        {UnixSeconds(), source.empty() ? "" : FullPath(source), "ran plain nvcc", {cause.what()}});
+  }
+}
+
+// Sets `status`, unless the call is left to plain nvcc.
+void Launch(const std::string& nvcc, const Strings& words, std::optional<int>& status) {
+  const bool is_real = IsRealNvcc(nvcc.c_str());
+  if (!is_real && !IsRealHostCompiler(nvcc.c_str())) {
+    const WrapperEnd end = RunNvccWrapper(nvcc, words);
+    status = end.status;
+    if (end.ran_nvcc) return;
+  }
   Context context(Config::Load());
-  const std::string& folder = context.published.folder();
-  std::optional<int> status;
   std::string source;
   try {
+    if (!is_real) throw Uncached("compiler is not nvcc", nvcc + " neither is one nor starts one");
     status = RunCached(nvcc, words, context, source);
   } catch (const std::exception& error) {
-    context.counts.clear();
-    // Links and probes are no news.
-    const std::string_view reason = CountUncached(error, context.counts);
-    if (reason != "link" && reason != "no source file") {
-      Report(folder, {UnixSeconds(),
-                      source.empty() ? "" : FullPath(source),
-                      "ran plain nvcc",
-                      {error.what()}});
-    }
+    NoteUncached(error, source, context);
   }
-  AddCounts(folder, context.counts);
-  return status;
+  AddCounts(context.published.folder(), context.counts);
 }
 
 int Main(int argc, char** argv) {
@@ -135,11 +144,13 @@ int Main(int argc, char** argv) {
                Printable(NameOf(argv[0]))));
     return 127;
   }
+  std::optional<int> status;
   try {
-    if (const auto status = TryCached(nvcc, Strings(argv + 1, argv + argc))) return *status;
+    Launch(nvcc, Strings(argv + 1, argv + argc), status);
   } catch (const std::exception& error) {
     Say(STDERR_FILENO, Format("archd-nvcc: not caching: {}\n", Printable(error.what())));
   }
+  if (status) return *status;
   argv[0] = nvcc.data();
   execv(argv[0], argv);
   Say(STDERR_FILENO, Format("archd-nvcc: cannot run {}: {}\n", Printable(nvcc), strerror(errno)));

@@ -1,4 +1,4 @@
-// The way of a hit.
+// Looks a call up in the caches, and writes the outputs of a hit.
 #include "client/launcher/compile.h"
 #include "client/launcher/result/manifest.h"
 #include "client/launcher/result/outputs.h"
@@ -49,7 +49,7 @@ std::optional<Answer> Recall(const Call& call, Context& context, Strings& reason
   for (const Pointer& pointer : tried) {
     const Published::Package* found = published.Get(pointer.package, false);
     const Package old = found != nullptr ? Decode<Package>(found->body) : Package();
-    Strings differences = evaluations.at(pointer.note).Differences(old.fingerprints, old.pinned);
+    Strings differences = evaluations.at(pointer.note).Differences(old);
     if (!differences.empty() && (reasons.empty() || differences.size() < reasons.size()))
       reasons = std::move(differences);
   }

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/base/codec.h"
 #include "common/base/files.h"
+#include "common/base/log.h"
 
 namespace archd::impl::launcher {
 namespace {
@@ -49,6 +50,7 @@ std::string_view CountUncached(const std::exception& cause, Counts& counts) {
   const auto* known = dynamic_cast<const Uncached*>(&cause);
   const char* reason = known != nullptr ? known->reason() : "file or system error";
   ++counts[Format("{}{}", kUncachedPrefix, reason)];
+  Log(Level::kInfo, "not cached", {{"reason", reason}, {"detail", cause.what()}});
   return reason;
 }
 

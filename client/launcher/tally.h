@@ -16,7 +16,7 @@ void AddCounts(const std::string& folder, const Counts& counts);
 Counts ReadCounts(const std::string& folder);
 void ClearCounts(const std::string& folder);
 
-// Returns the reason.
+// Also logs the cause. Returns the reason.
 std::string_view CountUncached(const std::exception& cause, Counts& counts);
 
 struct MissReport {

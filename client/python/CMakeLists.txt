@@ -1,3 +1,4 @@
+set(Python_FIND_UNVERSIONED_NAMES FIRST)  # Each try of a version manager's shims takes seconds.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # One build serves every later Python. In a wheel, the package's folder is the install's prefix.

@@ -50,7 +50,7 @@ struct Hook {
 };
 
 #define ARCHD_HOOK(name) \
-  Hook { #name, reinterpret_cast < void*>(name) }
+  Hook { #name, reinterpret_cast<void*>(name) }
 std::array hooks = {ARCHD_HOOK(cuGetProcAddress),   ARCHD_HOOK(cuGetProcAddress_v2),
                     ARCHD_HOOK(cuLibraryLoadData),  ARCHD_HOOK(cuLibraryLoadFromFile),
                     ARCHD_HOOK(cuModuleLoad),       ARCHD_HOOK(cuModuleLoadData),

@@ -21,14 +21,10 @@ namespace archd::impl {
 namespace codec {
 
 template <class T>
-concept Message = requires(T& message) {
-  T::Fields(message);
-};
+concept Message = requires(T& message) { T::Fields(message); };
 // Travels as its spelling; the default value is left out.
 template <class T>
-concept Spelt = requires(const T& value) {
-  T::Parse(value.ToString());
-};
+concept Spelt = requires(const T& value) { T::Parse(value.ToString()); };
 template <class T>
 concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
 
@@ -163,7 +159,7 @@ T Decode(std::string_view bytes) {
 
 // The same for a message with no views, whose member `large` takes over the memory of `bytes`.
 template <codec::Message T>
-T DecodeInPlace(std::string bytes, std::string T::*large) {
+T DecodeInPlace(std::string bytes, std::string T::* large) {
   T message{};
   const std::string_view content = codec::Read(bytes, message, &(message.*large));
   message.*large = Narrow(std::move(bytes), content);

@@ -47,7 +47,7 @@ std::string TemporaryFolder() {
 
 std::string RuntimeFolder() {
   const std::string runtime = GetEnv("XDG_RUNTIME_DIR");
-  struct stat status {};
+  struct stat status{};
   // su and batch schedulers pass on a value that is another user's or does not exist.
   if (stat(runtime.c_str(), &status) != 0 || status.st_uid != geteuid()) return TemporaryFolder();
   std::string folder = JoinPath(AbsolutePath(runtime), "archd");

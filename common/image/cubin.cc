@@ -73,6 +73,8 @@ bool IsSystemCall(std::string_view name) {
 
 bool IsCubin(const ElfFile& file) { return file.header().e_machine == kCudaMachine; }
 
+bool HasKnownLayout(const ElfFile& cubin) { return cubin.header().e_ident[EI_ABIVERSION] <= 8; }
+
 Target CubinTarget(const ElfFile& cubin) {
   const uint32_t flags = cubin.header().e_flags;
   Target target{HasOldHeader(cubin) ? flags & 0xff : (flags >> 8) & 0xff};

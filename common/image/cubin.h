@@ -15,6 +15,8 @@ struct Contents {
 
 // All throw kInvalid on a damaged file.
 bool IsCubin(const ElfFile& file);
+// False if it is newer than those that archd can read.
+bool HasKnownLayout(const ElfFile& cubin);
 Target CubinTarget(const ElfFile& cubin);
 // 0.0 if the cubin does not say.
 CudaVersion CubinToolkit(const ElfFile& cubin);

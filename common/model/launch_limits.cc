@@ -32,6 +32,8 @@ std::optional<uint32_t> SharedKiB(uint32_t sm) {
     case 103:
     case 110:
       return 227;
+    case 107:
+      return 327;
     default:
       return std::nullopt;
   }
@@ -79,7 +81,8 @@ void CheckCluster(const KernelFacts& kernel, uint32_t sm, const LaunchShape& sha
     found.lines.push_back(Format("the cluster is {}, but the kernel is compiled for {}",
                                  Spell(cluster), Spell(kernel.cluster)));
   }
-  found.AtMost(cluster.count(), sm >= 120 ? 8 : 16, "blocks per cluster", "the limit");
+  if (KnowsLimits(sm))
+    found.AtMost(cluster.count(), sm >= 120 ? 8 : 16, "blocks per cluster", "the limit");
   if (shape.grid.x % cluster.x != 0 || shape.grid.y % cluster.y != 0 ||
       shape.grid.z % cluster.z != 0) {
     found.lines.push_back(Format("the grid {} is not a multiple of the cluster {}",
@@ -88,6 +91,8 @@ void CheckCluster(const KernelFacts& kernel, uint32_t sm, const LaunchShape& sha
 }
 
 }  // namespace
+
+bool KnowsLimits(uint32_t sm) { return SharedKiB(sm).has_value(); }
 
 uint32_t LargestBlock(const KernelFacts& kernel, uint32_t sm) {
   uint32_t threads = kMostThreads;

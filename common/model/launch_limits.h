@@ -12,6 +12,10 @@ struct LaunchShape {
   Extent cluster;             // Zeros for none.
 };
 
+// False for an architecture whose shared memory and clusters archd has no figures for. Those two
+// are then not judged.
+bool KnowsLimits(uint32_t sm);
+
 // The most threads that a block of this kernel can have on a device of capability `sm`.
 uint32_t LargestBlock(const KernelFacts& kernel, uint32_t sm);
 

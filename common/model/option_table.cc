@@ -46,7 +46,13 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--no-display-error-number -no-err-no", kFlag, kBoth},
     {"--brief-diagnostics -brief-diag", kValue, kBoth, {}, kBoolean},
     {"--relocatable-device-code -rdc", kValue, kBoth, {}, kBoolean},
-    {"--dlink-time-opt -dlto", kFlag, kBoth},
+    {"--dlink-time-opt -dlto --lto -lto", kFlag, kBoth},
+    {"--Wconversion -Wconversion", kFlag, kBoth},
+    {"--fmax-errors -fmax-errors", kValue, kBoth},
+    {"--enable-tile -enable-tile", kFlag, kBoth},
+    {"--tile-only -tile-only", kFlag, kBoth},
+    {"--simt-only -simt-only", kFlag, kBoth},
+    {"--tile-preview -tile-preview", kValue, kBoth},
 
     {"--device-int128 -device-int128", kFlag, kNvrtcIfUsed},
     {"--device-float128 -device-float128", kFlag, kNvrtcIfUsed},
@@ -59,6 +65,7 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--default-stream -default-stream", kValue, kNvccIfUsed, {}, "legacy null per-thread"},
 
     {"--minimal -minimal", kFlag, kForcesNvrtc},
+    {"--tile-as-default-execution-space -default-tile --default-tile", kFlag, kForcesNvrtc},
     {"--builtin-move-forward -builtin-move-forward", kValue, kForcesNvrtc, {}, kBoolean},
     {"--builtin-initializer-list -builtin-initializer-list", kValue, kForcesNvrtc, {}, kBoolean},
 
@@ -69,10 +76,20 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--Wdefault-stream-launch -Wdefault-stream-launch", kFlag, kForcesNvcc},
     {"--no-host-device-initializer-list -nohdinitlist", kFlag, kForcesNvcc},
     {"--no-host-device-move-forward -nohdmoveforward", kFlag, kForcesNvcc},
+    {"--source-in-ptx -src-in-ptx", kFlag, kForcesNvcc},
+    {"--no-exceptions -noeh", kFlag, kForcesNvcc},
+    {"--stdlib -stdlib", kValue, kForcesNvcc, {}, "libc++ libstdc++"},
+
+    {"--sanitize -sanitize", kValue, kWholeNvcc},
+    {"--fdevice-sanitize -fdevice-sanitize", kValue, kWholeNvcc},
+    {"--entries -e", kValue, kWholeNvcc},
+    {"--keep-device-functions -keep-device-functions", kFlag, kWholeNvcc},
+    {"--extensible-whole-program -ewp", kFlag, kWholeNvcc},
+    {"--safety-compatibility -safety-compat", kFlag, kWholeNvcc},
 
     {"--define-macro -D", kJoined, kTranslated, "the same text reaches either compiler"},
     {"--undefine-macro -U", kJoined, kTranslated, "the same text reaches either compiler"},
-    {"--include-path -I", kJoined, kTranslated, "a folder of the client's; its headers are sent"},
+    {"--include-path -I", kJoined, kTranslated, "folders of the client's; their headers are sent"},
     {"--system-include -isystem", kJoined, kTranslated, "like `-I`, searched after every `-I`"},
     {"--pre-include -include", kValue, kTranslated, "an `#include` before the first line"},
     {"--device-c -dc", kFlag, kTranslated, "`-rdc=true`"},
@@ -80,12 +97,18 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--resource-usage -res-usage", kFlag, kTranslated, "`-Xptxas -v`"},
     {"--ptxas-options -Xptxas", kValue, kTranslated,
      "given to ptxas, unless it names a file or a target"},
+    {"--tileiras-options -Xtileiras", kValue, kTranslated,
+     "given to tileiras, if it is `-O0` to `-O3`"},
     {"--compiler-options -Xcompiler", kValue, kTranslated,
-     "`-D`, `-U`, `-I` and `-isystem` count; warning, optimisation and host code options are "
-     "dropped; the rest is refused"},
+     "`-D`, `-U`, `-I` and `-isystem` count; options of the language, such as `-fconcepts`, force "
+     "nvcc; warning, optimisation and host code options are "
+     "dropped"},
     {"-Xcudafe", kValue, kTranslated,
-     "`--diag_suppress`, `--diag_warning`, `--diag_error` and `--display_error_number` count; the "
-     "rest is refused"},
+     "`--diag_suppress`, `--diag_warning`, `--diag_error` and `--display_error_number` count; a "
+     "diagnostic's name in place of its number forces nvcc"},
+    {"--unlisted", kValue, kTranslated,
+     "what any other option becomes; it is given to the compiler as it is, for the daemon's owner "
+     "only"},
 
     {"--gpu-architecture -arch", kValue, kDropped, kOwnTarget},
     {"--gpu-code -code", kValue, kDropped, kOwnTarget},
@@ -110,6 +133,15 @@ constexpr auto kRules = std::to_array<OptionRule>({
      kHostOnly},
     {"--allow-unsupported-compiler -allow-unsupported-compiler", kFlag, kDropped, kHostOnly},
     {"--static-global-template-stub -static-global-template-stub", kValue, kDropped, kHostOnly},
+    {"--device-entity-has-hidden-visibility -device-entity-has-hidden-visibility", kValue, kDropped,
+     kHostOnly},
+    {"--forward-unknown-to-host-linker -forward-unknown-to-host-linker", kFlag, kDropped,
+     kHostOnly},
+    {"--forward-unknown-opts -forward-unknown-opts", kFlag, kDropped, kHostOnly},
+    {"--profile -pg", kFlag, kDropped, kHostOnly},
+    {"--cudadevrt -cudadevrt", kValue, kDropped, kHostOnly},
+    {"--no-align-double", kFlag, kDropped, kHostOnly},
+    {"--utf-8 -utf-8", kFlag, kDropped, "sources are read as UTF-8 anyway"},
     {"--compile -c", kFlag, kDropped, kOwnOutput},
     {"--cubin -cubin", kFlag, kDropped, kOwnOutput},
     {"--fatbin -fatbin", kFlag, kDropped, kOwnOutput},
@@ -118,7 +150,20 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--compress-mode -compress-mode", kValue, kDropped, kOwnOutput},
     {"--no-compress -no-compress", kFlag, kDropped, kOwnOutput},
     {"-Xfatbin", kValue, kDropped, kOwnOutput},
-    {"--threads -t", kValue, kDropped, kOwnSpeed},
+    {"--concat -concat", kFlag, kDropped, kOwnOutput},
+    {"--prune -prune", kFlag, kDropped, kOwnOutput},
+    {"--nvprune-options -Xnvprune", kValue, kDropped, kOwnOutput},
+    {"--tilebc -tilebc", kFlag, kDropped, kOwnOutput},
+    {"--tilecubin -tilecubin", kFlag, kDropped, kOwnOutput},
+    {"--tilefatbin -tilefatbin", kFlag, kDropped, kOwnOutput},
+    {"--skip-ptx-semantics-check -skip-ptx-semantics-check", kFlag, kDropped, kOwnOutput},
+    {"--threads -t", kJoined, kDropped, kOwnSpeed},
+    {"--jobserver -jobserver", kFlag, kDropped, kOwnSpeed},
+    {"--objdir-as-tempdir -objtemp", kFlag, kDropped, kOwnSpeed},
+    {"--split-compile-extended -split-compile-extended", kValue, kDropped, kOwnSpeed},
+    {"--pch-verbose -pch-verbose", kValue, kDropped, kOwnSpeed},
+    {"--pch-messages -pch-messages", kValue, kDropped, kOwnSpeed},
+    {"--instantiate-templates-in-pch -instantiate-templates-in-pch", kValue, kDropped, kOwnSpeed},
     {"--split-compile -split-compile", kValue, kDropped, kOwnSpeed},
     {"--pch -pch", kFlag, kDropped, kOwnSpeed},
     {"--no-cache -no-cache", kFlag, kDropped, kOwnSpeed},
@@ -134,6 +179,8 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--use-pch -use-pch", kValue, kRefused, kNoFiles},
     {"--pch-dir -pch-dir", kValue, kRefused, kNoFiles},
     {"--time -time", kValue, kRefused, kNoFiles},
+    {"--apply-controls -apply-controls", kValue, kRefused, kNoFiles},
+    {"--fdevice-time-trace -fdevice-time-trace", kValue, kRefused, kNoFiles},
     {"--compiler-bindir -ccbin", kValue, kRefused, kNoPrograms},
     {"--run -run", kFlag, kRefused, kNoPrograms},
     {"--preprocess -E", kFlag, kRefused, kNoKernel},
@@ -156,14 +203,16 @@ const OptionRule* FindRule(std::string_view name) {
 }
 
 std::string DescribeOptions() {
-  constexpr std::array<std::string_view, 8> kTreatments = {"Given to either compiler",
-                                                           "Given to NVRTC; nvcc needs no telling",
-                                                           "Given to nvcc; NVRTC needs no telling",
-                                                           "Forces NVRTC",
-                                                           "Forces nvcc",
-                                                           "Translated",
-                                                           "Dropped",
-                                                           "Refused"};
+  constexpr std::array<std::string_view, 9> kTreatments = {
+      "Given to either compiler",
+      "Given to NVRTC; nvcc needs no telling",
+      "Given to nvcc; NVRTC needs no telling",
+      "Forces NVRTC",
+      "Forces nvcc",
+      "Forces nvcc, which then also runs ptxas",
+      "Translated",
+      "Dropped",
+      "Refused"};
   std::string table = "| Options | Treatment |\n|---|---|\n";
   Strings names;
   const std::span<const OptionRule> rules = kRules;
@@ -198,20 +247,29 @@ bool IsSafePtxasOption(std::string_view name) {
       "suppress-sparse-mma-advisory-info suppress-async-bulk-multicast-advisory-warning");
 }
 
+bool IsHostLanguageOption(std::string_view option) {
+  return (Consume(option, "-fno-") || Consume(option, "-f")) &&
+         IsOneOf(option,
+                 "concepts coroutines permissive exceptions rtti char8_t signed-char unsigned-char "
+                 "sized-deallocation aligned-new ext-numeric-literals");
+}
+
 bool IsHostOnlyOption(std::string_view option) {
   if (option.starts_with("-Wp") && !option.starts_with("-Wpe") && !option.starts_with("-Wpo")) {
     return false;  // -Wp,... goes to the preprocessor.
   }
-  for (const std::string_view prefix : Split("-W -O -g -march= -mtune= -mavx -msse -mfma -mf16c "
-                                             "-fvisibility -fstack- -fdiagnostics- -fsanitize",
-                                             " ")) {
+  for (const std::string_view prefix :
+       Split("-W -O -g -march= -mtune= -mavx -msse -mfma -mf16c "
+             "-fvisibility -fstack- -fdiagnostics- -fsanitize -fcf-protection -fmessage-length "
+             "-ftree- -flto -fmax-errors -fconcepts-diagnostics-depth",
+             " ")) {
     if (option.starts_with(prefix)) return true;
   }
   return IsOneOf(
       option,
       "-w -fPIC -fpic -fPIE -fpie -pthread -fopenmp -pedantic -pipe -rdynamic -m64 -ffast-math "
       "-fno-strict-aliasing -fno-omit-frame-pointer -ffunction-sections -fdata-sections "
-      "-funroll-loops");
+      "-funroll-loops -fno-plt -fno-common -fno-gnu-unique -fwrapv -fno-math-errno -fno-lto");
 }
 
 }  // namespace archd::impl

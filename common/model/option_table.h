@@ -19,6 +19,7 @@ struct OptionRule {
     kNvccIfUsed,   // The reverse.
     kForcesNvrtc,
     kForcesNvcc,
+    kWholeNvcc,   // Forces nvcc, which also runs ptxas, since only it knows what to tell that.
     kTranslated,  // archd carries it out itself.
     kDropped,
     kRefused,
@@ -39,6 +40,8 @@ std::string DescribeOptions();
 
 // The options of ptxas that -Xptxas may pass: none of them names a file or changes the target.
 bool IsSafePtxasOption(std::string_view name);
+// Whether a host compiler's option changes the language, and so what nvcc's preprocessor defines.
+bool IsHostLanguageOption(std::string_view option);
 // Whether a host compiler's option has no bearing on device code.
 bool IsHostOnlyOption(std::string_view option);
 

@@ -19,6 +19,7 @@ struct Spelling {
   std::optional<std::string_view> value;
 };
 
+// With no rule if the table lacks it.
 Spelling Recognize(std::string_view argument) {
   // NVRTC takes "-D X" as one argument.
   const size_t end = argument.find_first_of("= \t");
@@ -32,11 +33,24 @@ Spelling Recognize(std::string_view argument) {
     const std::string_view value = argument.substr(name.size());
     // Not every word that starts with -l or -O is a library or a level.
     if (name == "-l" && !value.starts_with("cu") && value != "m" && value != "pthread") break;
-    if (name == "-O" && value.size() != 1) break;
+    if ((name == "-O" && value.size() != 1) || (name == "-t" && !ParseNumber(value))) break;
     return {rule, value};
   }
-  Fail(Code::kInvalid, "unknown compiler option '{}'; `archctl build --options` lists those known",
-       argument);
+  return {};
+}
+
+// nvcc's lists of paths have commas between their entries. "\," is a comma within one.
+Strings SplitPaths(std::string_view list) {
+  const std::string marked = ReplaceAll(list, "\\,", "\n");
+  Strings paths;
+  for (const std::string_view path : Split(marked, ","))
+    paths.push_back(ReplaceAll(path, "\n", ","));
+  return paths;
+}
+
+// The options for another tool. nvcc's shell takes the quotes off, as in PyTorch's "'-fPIC'".
+std::vector<std::string_view> SplitToolOptions(std::string_view list) {
+  return Split(list, ", \"'");
 }
 
 // nvcc hands its arguments to a shell, so values that reach it are words and nothing more.
@@ -105,10 +119,19 @@ Strings SplitMacros(std::string_view text) {
 class Parser {
  public:
   void ParseAll(const Strings& arguments) {
+    bool after_unlisted = false;
     for (size_t i = 0; i < arguments.size(); ++i) {
       const std::string_view argument = Trim(arguments[i]);
       if (argument.empty()) continue;
       auto [rule, value] = Recognize(argument);
+      const bool may_be_value =
+          std::exchange(after_unlisted, rule == nullptr && argument[0] == '-');
+      if (rule == nullptr) {
+        if (argument[0] != '-' && !may_be_value)
+          Fail(Code::kInvalid, "'{}' is not a compiler option", argument);
+        KeepUnlisted(argument);
+        continue;
+      }
       if (rule->treatment == OptionRule::kRefused) {
         Fail(Code::kInvalid, "the option '{}' is refused: {}", argument, rule->note);
       }
@@ -156,49 +179,72 @@ class Parser {
         Keep(name, ReplaceAll(macro, ",", "\\,"));
       }
     } else if (name == "--include-path") {
-      result_.include_folders.emplace_back(value);
+      Append(result_.include_folders, SplitPaths(value));
     } else if (name == "--system-include") {
-      system_folders_.emplace_back(value);
+      Append(system_folders_, SplitPaths(value));
     } else if (name == "--device-c") {
       result_.canonical.emplace_back(kRelocatableOption);
     } else if (name == "--resource-usage") {
       Keep("--ptxas-options", "-v");
     } else if (name == "--ptxas-options") {
       TakePtxasOptions(value);
+    } else if (name == "--tileiras-options") {
+      for (const std::string_view word : SplitToolOptions(value)) {
+        IsOneOf(word, "-O0 -O1 -O2 -O3") ? Keep(name, word)
+                                         : KeepUnlisted(Format("-Xtileiras={}", word));
+      }
+    } else if (name == "--unlisted") {
+      KeepUnlisted(value);
     } else if (name == "--compiler-options") {
-      for (const std::string_view word : Split(value, ", \"")) host_options_.emplace_back(word);
+      for (const std::string_view word : SplitToolOptions(value)) {
+        if (IsHostLanguageOption(word)) {
+          Keep(name, word);
+        } else {
+          host_options_.emplace_back(word);
+        }
+      }
     } else if (name == "-Xcudafe") {
       TakeFrontEndOptions(value);
     } else if (Contains(value, "\"")) {
       Fail(Code::kInvalid, "'{}' is not a valid value for {}", value, name);
+    } else if (name == "--pre-include") {
+      for (const std::string& path : SplitPaths(value)) Keep(name, ReplaceAll(path, ",", "\\,"));
     } else {
       Keep(name, value);
     }
   }
 
   void TakePtxasOptions(std::string_view list) {
-    for (const std::string_view word : Split(list, ", \"")) {
+    for (const std::string_view word : SplitToolOptions(list)) {
       CheckWord("-Xptxas", word);
       std::string_view name = word.substr(0, word.find('='));
       const bool is_value = ConsumeWhile(name, [](char c) { return c == '-'; }).empty();
       if (is_value ? Contains(word, ".") : !IsSafePtxasOption(name)) {
-        Fail(Code::kInvalid, "the option '-Xptxas {}' is refused: it is not known to be safe",
-             word);
+        KeepUnlisted(Format("-Xptxas={}", word));
+      } else if (is_value && !result_.canonical.empty() &&
+                 result_.canonical.back().starts_with(kUnlistedOption)) {
+        KeepUnlisted(Format("-Xptxas={}", word));  // It stays beside its option.
+      } else {
+        Keep("--ptxas-options", word);
       }
-      Keep("--ptxas-options", word);
     }
   }
 
   void TakeFrontEndOptions(std::string_view list) {
-    for (const std::string_view word : Split(list, " \"")) {
+    const std::string separated = ReplaceAll(list, ",-", " -");
+    for (const std::string_view word : Split(separated, " \"'")) {
       const std::string_view name = word.substr(0, word.find('='));
-      if (name != "--diag_suppress" && name != "--diag_warning" && name != "--diag_error" &&
-          name != "--display_error_number") {
-        Fail(Code::kInvalid, "the option '-Xcudafe {}' is refused: it is not known to be safe",
-             word);
+      const std::string_view rest = word.substr(name.size());
+      if (!IsOneOf(name, "--diag_suppress --diag_warning --diag_error --display_error_number")) {
+        KeepUnlisted(Format("-Xcudafe={}", word));
+      } else if (rest.find_first_not_of("=,0123456789") != kNone) {
+        // Only nvcc's front end knows diagnostics by name.
+        CheckWord(name, rest);
+        for (const std::string_view tag : Split(rest, "=,"))
+          Keep("-Xcudafe", Format("{}={}", name, tag));
+      } else {
+        ParseAll({ReplaceAll(ReplaceAll(name, "_", "-"), "warning", "warn").append(rest)});
       }
-      ParseAll({ReplaceAll(ReplaceAll(name, "_", "-"), "warning", "warn")
-                    .append(word.substr(name.size()))});
     }
   }
 
@@ -213,10 +259,14 @@ class Parser {
                  word.starts_with("-isystem")) {
         ParseAll({word});
       } else if (!IsHostOnlyOption(word)) {
-        Fail(Code::kInvalid, "the option '-Xcompiler {}' is refused: it is not known to be safe",
-             word);
+        KeepUnlisted("-Xcompiler=" + word);
       }
     }
+  }
+
+  void KeepUnlisted(std::string_view word) {
+    CheckWord("an option that archd does not know", word);
+    result_.canonical.push_back(Format("{}{}", kUnlistedOption, word));
   }
 
   void Keep(std::string_view name, std::string_view value) {
@@ -235,6 +285,20 @@ ParsedOptions ParseOptions(const Strings& arguments) {
   Parser parser;
   parser.ParseAll(arguments);
   return parser.Finish();
+}
+
+void RequireListed(const Strings& canonical) {
+  for (std::string_view option : canonical) {
+    if (!Consume(option, kUnlistedOption)) continue;
+    Fail(Code::kInvalid,
+         "unknown compiler option '{}'; `archctl build --options` lists those known. Only the "
+         "daemon's owner may pass others, through its Unix socket",
+         option);
+  }
+}
+
+std::string IncludeOption(std::string_view folder) {
+  return "--include-path=" + ReplaceAll(folder, ",", "\\,");
 }
 
 }  // namespace archd::impl

@@ -21,9 +21,18 @@ void AddTranslated(const std::string& option, std::string_view value, Recipe& re
   if (option.starts_with(kDefineOption) || option.starts_with(kUndefineOption)) {
     recipe.macros.push_back(ReplaceAll(option, "\\,", ","));
   } else if (option.starts_with(kPreIncludeOption)) {
-    recipe.pre_includes.emplace_back(value);
+    recipe.pre_includes.push_back(ReplaceAll(value, "\\,", ","));
   } else if (option == "--disable-warnings") {
     recipe.quiet = true;
+  } else if (option.starts_with(kUnlistedOption)) {
+    recipe.nvcc.emplace_back(value);
+    recipe.nvrtc.emplace_back(value);
+    recipe.whole = true;
+  } else if (option.starts_with("--compiler-options=") || option.starts_with("-Xcudafe=")) {
+    Force(Compiler::kNvcc, option, recipe);
+    recipe.nvcc.push_back(option);
+  } else if (option.starts_with("--tileiras-options=")) {
+    recipe.tileiras.emplace_back(value);
   } else if (value == "-v" || value == "--verbose") {
     recipe.verbose_ptxas = true;
   } else {
@@ -58,6 +67,20 @@ void AddPtxasOptions(const Strings& canonical, Recipe& recipe) {
   }
 }
 
+void AddTileOptions(const Strings& canonical, Recipe& recipe) {
+  const auto has = [&](std::string_view option) {
+    return std::ranges::contains(canonical, option);
+  };
+  recipe.simt_code = !has("--tile-only");
+  recipe.tile_code = (has("--enable-tile") || !recipe.simt_code) && !has("--simt-only");
+  if (recipe.debug) Append(recipe.tileiras, {"--device-debug", "--opt-level=0"});
+  if (recipe.debug || has("--generate-line-info")) recipe.tileiras.emplace_back("--lineinfo");
+  for (std::string_view option : canonical) {
+    if (Consume(option, "--tile-preview="))
+      recipe.tileiras.push_back(Format("--preview={}", option));
+  }
+}
+
 }  // namespace
 
 Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
@@ -73,11 +96,14 @@ Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
       continue;
     }
     if (treatment == OptionRule::kForcesNvrtc) Force(Compiler::kNvrtc, option, recipe);
-    if (treatment == OptionRule::kForcesNvcc) Force(Compiler::kNvcc, option, recipe);
+    if (treatment == OptionRule::kForcesNvcc || treatment == OptionRule::kWholeNvcc)
+      Force(Compiler::kNvcc, option, recipe);
+    recipe.whole |= treatment == OptionRule::kWholeNvcc;
     if (treatment != OptionRule::kNvccIfUsed) recipe.nvrtc.push_back(option);
     if (treatment != OptionRule::kNvrtcIfUsed) recipe.nvcc.push_back(option);
   }
   AddPtxasOptions(canonical, recipe);
+  AddTileOptions(canonical, recipe);
   const auto concerns_warnings = [](const std::string& option) {
     return Contains(option, "warn") || IsOneOf(option, "-w -Werror");
   };

@@ -16,6 +16,7 @@ struct Recipe {
   Strings nvcc;
   Strings ptxas;        // What the front-end options imply for a separate ptxas.
   Strings ptxas_extra;  // From -Xptxas.
+  Strings tileiras;
   // Spills are in no section of a cubin; only ptxas tells them, given this option. `-v` is taken
   // only where warnings will not do: its time grows with the square of the number of kernels.
   std::string spill_option = std::string(kSpillWarningOption);
@@ -26,6 +27,11 @@ struct Recipe {
   bool verbose_ptxas = false;
   bool relocatable = false;
   bool lto = false;
+  bool tile_code = false;
+  bool simt_code = true;
+  // The compiler runs its own assembler, and no fast path is taken: archd does not know all that
+  // the options mean.
+  bool whole = false;
 };
 // Throws kInvalid if the options force another compiler than `asked`, or both.
 Recipe MakeRecipe(const Strings& canonical, Compiler asked);

@@ -20,7 +20,7 @@ constexpr auto kReleases = std::to_array<Release>({
     {{12, 0}, 80, 525}, {{12, 1}, 81, 530}, {{12, 2}, 82, 535}, {{12, 3}, 83, 545},
     {{12, 4}, 84, 550}, {{12, 5}, 85, 555}, {{12, 6}, 85, 560}, {{12, 7}, 86, 565},
     {{12, 8}, 87, 570}, {{12, 9}, 88, 575}, {{13, 0}, 90, 580}, {{13, 1}, 91, 590},
-    {{13, 2}, 92, 595}, {{13, 3}, 93, 610}, {{13, 4}, 94, 615},
+    {{13, 2}, 92, 595}, {{13, 3}, 93, 610}, {{13, 4}, 94, 615}, {{13, 5}, 95, 620},
 });
 
 struct Debut {
@@ -64,11 +64,19 @@ CudaVersion CudaVersion::Parse(std::string_view text) {
   if (major >= 1 && major < 100) {
     return {major, parts.size() > 1 ? static_cast<uint32_t>(*ParseNumber(parts[1])) : 0};
   }
+  if (major > kReleases.back().branch) {
+    Fail(Code::kInvalid,
+         "the driver {} is unknown: the newest that archd knows is R{}. Give the CUDA version that "
+         "nvidia-smi shows for it, such as {}",
+         Trim(text), kReleases.back().branch, NewestKnown().ToString());
+  }
   for (auto release = kReleases.rbegin(); release != kReleases.rend(); ++release) {
     if (release->branch <= major) return release->version;
   }
   Fail(Code::kInvalid, "'{}' is not a CUDA version; write it like 12.4", text);
 }
+
+CudaVersion CudaVersion::NewestKnown() { return kReleases.back().version; }
 
 CudaVersion CudaVersion::FromNumber(int number) {
   return {static_cast<uint32_t>(number / 1000), static_cast<uint32_t>(number % 1000 / 10)};

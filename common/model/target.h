@@ -14,6 +14,8 @@ struct CudaVersion {
 
   // "12.4", "12", "12.4.1"; or a driver's own number, such as "550.54.14". Throws kInvalid.
   static CudaVersion Parse(std::string_view text);
+  // The last release in archd's tables.
+  static CudaVersion NewestKnown();
   // As from cuDriverGetVersion: 12040.
   static CudaVersion FromNumber(int number);
   // The first version whose driver compiles PTX of this ISA version.

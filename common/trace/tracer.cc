@@ -34,7 +34,7 @@ void Note(Traced what, const char* path, int opened = -1, const char* answer = n
   if (file == nullptr) return;
   const int number = errno;
   if (trace < 0) trace = openat(AT_FDCWD, file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  struct stat status {};
+  struct stat status{};
   if (opened >= 0) fstat(opened, &status);
   const size_t first = strlen(path) + (answer != nullptr ? 1 : 0);
   const size_t second = answer != nullptr ? strlen(answer) : 0;
@@ -70,18 +70,23 @@ int Stat(const char* path, void* status) {
   return result;
 }
 
-__attribute__((constructor)) void NoteProgram() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number.
-  const char* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-  const int file = openat(AT_FDCWD, program, O_PATH | O_CLOEXEC);
-  Note(Traced::kProgram, program, file);
-  close(file);
+// Also at exit, for those that were opened on the way, as tileiras opens libNVVM.
+__attribute__((destructor)) void NoteLibraries() {
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
         Note(Traced::kLibrary, library->dlpi_name);
         return 0;
       },
       nullptr);
+}
+
+__attribute__((constructor)) void NoteProgram() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number.
+  const char* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  const int file = openat(AT_FDCWD, program, O_PATH | O_CLOEXEC);
+  Note(Traced::kProgram, program, file);
+  close(file);
+  NoteLibraries();
 }
 
 }  // namespace

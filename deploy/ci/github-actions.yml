@@ -17,7 +17,7 @@ jobs:
     env:
       ARCHD_BASE_DIR: ${{ github.workspace }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Connect to the farm
         env:
           SETTINGS: ${{ secrets.ARCHD_SETTINGS }}

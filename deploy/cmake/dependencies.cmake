@@ -67,7 +67,9 @@ find_program(ARCHD_PROTOC protoc)
 archd_require(ARCHD_PROTOC protoc)
 
 find_program(ARCHD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda "${ARCHD_DEPS}/cuda" PATH_SUFFIXES bin)
-if(ARCHD_TESTS)
+if(ARCHD_TESTS AND EXISTS "${ARCHD_DEPS}/cuda-13.0")  # It is there if the machine's is another.
+  set(ARCHD_NVCC "${ARCHD_DEPS}/cuda-13.0/bin/nvcc")
+elseif(ARCHD_TESTS)
   archd_require(ARCHD_NVCC "A CUDA toolkit")
 endif()
 # It may be a script, so the real one is asked where it is.
@@ -79,7 +81,7 @@ endif()
 add_library(archd_dep_cuda_headers INTERFACE)
 foreach(header cuda.h nvrtc.h nvJitLink.h nvFatbin.h)
   find_path(ARCHD_FOLDER_${header} ${header} NO_DEFAULT_PATH
-    PATHS "${ARCHD_CUDA}" "${ARCHD_DEPS}/tools/nvidia/cu13"
+    PATHS "${ARCHD_CUDA}" "${ARCHD_DEPS}/cuda-parts/nvidia/cu13"
     PATH_SUFFIXES include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
   archd_require(ARCHD_FOLDER_${header} ${header})
   target_include_directories(archd_dep_cuda_headers SYSTEM INTERFACE "${ARCHD_FOLDER_${header}}")
@@ -87,5 +89,5 @@ endforeach()
 
 # Installed with the daemon, for toolkits that come without it.
 find_file(ARCHD_NVFATBIN NAMES libnvfatbin.so.13 libnvfatbin.so.12 NO_DEFAULT_PATH
-  PATHS "${ARCHD_DEPS}/tools/nvidia/cu13" "${ARCHD_CUDA}" PATH_SUFFIXES lib lib64)
+  PATHS "${ARCHD_DEPS}/cuda-parts/nvidia/cu13" "${ARCHD_CUDA}" PATH_SUFFIXES lib lib64)
 archd_require(ARCHD_NVFATBIN nvFatbin)

@@ -1,7 +1,7 @@
 # What deploy/package makes with CPack.
 install(FILES deploy/systemd/archd.service DESTINATION lib/systemd/system COMPONENT daemon)
 install(FILES deploy/systemd/archd.sysusers RENAME archd.conf DESTINATION lib/sysusers.d COMPONENT daemon)
-install(PROGRAMS deploy/install-toolkit DESTINATION share/archd COMPONENT daemon)
+install(PROGRAMS deploy/install-toolkit deploy/install_conda.py DESTINATION share/archd COMPONENT daemon)
 install(DIRECTORY docs/ DESTINATION share/doc/archd)
 
 set(CPACK_STRIP_FILES ON)

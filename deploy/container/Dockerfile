@@ -1,12 +1,14 @@
 # From the top of the checkout: docker build -f deploy/container/Dockerfile -t archd .
 FROM debian:12 AS build
 COPY . /source
-RUN /source/deploy/install-deps \
- && cmake -S /source -B /build -G Ninja \
- && cmake --build /build \
- && cmake --install /build --prefix /opt/archd --strip
+WORKDIR /source
+SHELL ["/bin/bash", "-ec"]
+RUN source deploy/environment.sh \
+ && deploy/install-deps \
+ && build default \
+ && cmake --install build --prefix /opt/archd --strip
 # Add 12.9 for Maxwell, Pascal, Volta and CUDA 12 drivers.
-ARG TOOLKITS=13.0
+ARG TOOLKITS=13.5
 RUN for version in $TOOLKITS; do /source/deploy/install-toolkit "$version" "/opt/archd/share/archd/toolkits/$version"; done
 
 FROM debian:12-slim

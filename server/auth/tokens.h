@@ -26,6 +26,9 @@ struct Caller {
   void Require(Role needed, std::string_view action) const;
   // Throws kLimit if one record of this size would exceed the quota.
   void RequireRoom(uint64_t bytes) const;
+  // No token can have that name.
+  static constexpr const char* kOwnerName = "(owner)";
+  bool is_owner() const { return name == kOwnerName; }
   bool Sees(std::string_view other_space) const {
     return other_space == space.name || (role == Role::kAdmin && space.name == kDefaultNamespace);
   }

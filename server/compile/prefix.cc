@@ -51,7 +51,8 @@ std::vector<Prefix> Prefix::AllOf(const Task& task, std::string_view text) {
   const Strings& options = task.action.options;
   const Recipe recipe = MakeRecipe(options, Compiler::kAuto);
   // Debug information would name the file that made the header.
-  if (!task.toolkit->HasPrecompiledHeaders() || recipe.debug) return {};
+  if (!task.toolkit->HasPrecompiledHeaders() || recipe.debug || recipe.whole || recipe.tile_code)
+    return {};
   Digest family = KeyBuilder("prefix")
                       .Add("namespace", task.space)
                       .Add("fork server", task.toolkit->workers().Generation())

@@ -63,9 +63,8 @@ Bucket::Bucket(const std::string& url)
       aws_(AwsSettings::Read()) {
   Url parts = Url::Parse(url, "--s3");
   std::string path = parts.scheme == "s3" ? parts.host + "/" + parts.path : parts.path;
-  const bool plain = std::ranges::all_of(path, [](char c) {
-    return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1});
-  });
+  const bool plain = std::ranges::all_of(
+      path, [](char c) { return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1}); });
   const auto steps = Split(path, "/");
   if ((parts.scheme != "s3" && parts.scheme != "http" && parts.scheme != "https") ||
       steps.empty() || !plain) {

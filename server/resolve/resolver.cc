@@ -54,6 +54,7 @@ class Resolver::Batch {
   void Look(uint32_t index) {
     Action& action = actions_[index];
     Validate(action);
+    if (!caller_.is_owner()) RequireListed(action.options);
     if (action.file_set >= file_sets_.size()) Fail(Code::kInvalid, "the action names no file set");
     SharedFiles& shared = file_sets_[action.file_set];
     if (index == 0 || action.want.target != actions_[index - 1].want.target) {

@@ -28,9 +28,8 @@ class RpcServer::Impl {
  public:
   Impl(Daemon& daemon, const Options& options)
       : services(daemon, options.certificate == nullptr && !options.tcp_addresses.empty()) {
-    gpr_set_log_function([](gpr_log_func_args* entry) {
-      Log(Level::kWarn, "grpc", {{"message", entry->message}});
-    });
+    gpr_set_log_function(
+        [](gpr_log_func_args* entry) { Log(Level::kWarn, "grpc", {{"message", entry->message}}); });
     // Distributions build Abseil with this debugging aid on, which costs at every lock.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);

@@ -75,7 +75,7 @@ class Services::Service : public grpc::Service {
     // A proxy may pass on a header of its own.
     if (token.starts_with("archd.") || (!token.empty() && !owner_.trust_tcp_))
       return tokens.Authenticate(token);
-    if (peer.starts_with("unix:")) return tokens.Trusted("(owner)", Role::kAdmin);
+    if (peer.starts_with("unix:")) return tokens.Trusted(Caller::kOwnerName, Role::kAdmin);
     if (owner_.trust_tcp_) return tokens.Trusted("(proxy)", Role::kPublish);
     Fail(Code::kDenied,
          "a token is needed; set ARCHD_CONFIG to a file from `archctl token create`");

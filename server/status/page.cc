@@ -66,7 +66,7 @@ std::string Tiles(const Status& status) {
 }
 
 // Hits outnumber compiles by far, so each has its own row and scale.
-std::string ChartRow(const Metrics::Snapshot& metrics, uint64_t Metrics::Minute::*count,
+std::string ChartRow(const Metrics::Snapshot& metrics, uint64_t Metrics::Minute::* count,
                      const char* name, int top) {
   constexpr int kHeight = 70;
   const uint64_t now = UnixSeconds() / 60;

@@ -37,11 +37,11 @@ CrashGuard::CrashGuard(const std::string& count_file, const std::string& cache_f
     crashes = 0;
     std::ignore = ftruncate(count_fd, 0);
   }
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = OnCrash;
   action.sa_flags = SA_RESETHAND | SA_NODEFER;
   for (const int signal : {SIGABRT, SIGSEGV, SIGBUS}) {
-    struct sigaction present {};
+    struct sigaction present{};
     sigaction(signal, nullptr, &present);
     if (present.sa_handler == SIG_DFL)
       sigaction(signal, &action, nullptr);  // Sanitizers keep theirs.

@@ -66,7 +66,7 @@ rocksdb::Status OpenTables(const std::string& folder,
 }  // namespace
 
 std::optional<DiskSpace> DiskSpace::Of(const std::string& folder) {
-  struct statvfs disk {};
+  struct statvfs disk{};
   if (statvfs(folder.c_str(), &disk) != 0) return std::nullopt;
   return DiskSpace{disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize};
 }

@@ -15,7 +15,7 @@ namespace archd::impl {
 namespace {
 
 // Raise this with any change to how sources become results: arguments, pruning, kernel facts.
-constexpr uint64_t kRecipeVersion = 2;
+constexpr uint64_t kRecipeVersion = 3;
 
 FileFacts HashFile(const std::string& path) {
   // In pieces, so that a 100 MB library does not stay in the daemon's heap.
@@ -41,6 +41,18 @@ ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& m
     binaries_.emplace_back(path, stamp);
     parts_.push_back({role, memo.Get(path, *stamp).digest});
   }
+  for (const std::string& path : files.wrappers) {
+    WatchWayTo(path);
+    binaries_.emplace_back(path, FileStamp::Of(path));
+  }
+  const ToolkitLayout& layout = files.layout;
+  parts_.push_back({"wrappers' options", KeyBuilder("wrappers")
+                                             .AddEach("before nvcc's", layout.nvcc_before)
+                                             .AddEach("after nvcc's", layout.nvcc_after)
+                                             .AddEach("before the host's", layout.host_before)
+                                             .AddEach("after the host's", layout.host_after)
+                                             .AddEach("variable", layout.variables)
+                                             .Finish()});
   for (const auto& [role, folders] : {std::pair("toolkit headers", &files.layout.include_folders),
                                       std::pair("system headers", &files.system_header_folders)}) {
     KeyBuilder tree("headers");
@@ -89,7 +101,7 @@ Digest ToolkitIdentity::Walk(const Strings& folders, bool watch, const Visitor& 
   std::set<std::pair<dev_t, ino_t>> entered;
   const std::function<void(const std::string&, const std::string&)> walk =
       [&](const std::string& path, const std::string& name) {
-        struct stat status {};
+        struct stat status{};
         if (lstat(path.c_str(), &status) != 0) return;
         const bool is_link = S_ISLNK(status.st_mode);
         if (is_link && stat(path.c_str(), &status) != 0) return;

@@ -36,12 +36,13 @@ std::string FirstError(const Failure& failure) {
 
 }  // namespace
 
-Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) {
+Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) : source_(source) {
   try {
     const ToolkitFiles files = FindToolkitFiles(source);
     CheckSecrets(files.layout, settings.secret_paths);
     const std::string memo = JoinPath(settings.memo_folder, Digest::Of(source.folder).Short());
     identity_.emplace(files, memo + ".files");
+    layout_digest_ = Digest::Of(Encode(files.layout));
     has_assembler_ = !files.layout.ptxas.empty();
     workers_ = std::make_unique<Workers>(
         WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
@@ -76,6 +77,7 @@ void Toolkit::Probe(const ToolkitFiles& files, const std::string& scratch_folder
   if (!layout.nvrtc.empty()) info_.compilers.emplace_back(CompilerName(Compiler::kNvrtc));
   try {
     if (!layout.nvcc.empty()) ProbeNvcc(files, scratch_folder);
+    info_.problem = files.nvcc_problem;
   } catch (const Error& error) {
     if (!usable()) throw;
     info_.problem = error.what();
@@ -105,7 +107,7 @@ void Toolkit::ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_fo
       info_.architectures.push_back(target.sm);
     }
   }
-  std::string problem = files.host_compiler_problem;
+  std::string problem = files.nvcc_problem;
   if (problem.empty()) {
     const Target target{info_.architectures.at(0)};
     const Job job{.step = Job::Step::kNvcc,
@@ -137,8 +139,17 @@ bool Toolkit::Supports(const Target& target) const {
          info_.version >= FirstToolkit(target);
 }
 
+// A wrapper may choose its compiler by something other than its own text.
+bool Toolkit::HasSameLayout() const {
+  try {
+    return Digest::Of(Encode(FindToolkitFiles(source_).layout)) == layout_digest_;
+  } catch (const Error&) {  // The new examination says what is wrong.
+    return false;
+  }
+}
+
 bool Toolkit::Unchanged(Scrutiny scrutiny) const {
-  if ((scrutiny == Scrutiny::kEverything && !usable()) ||
+  if ((scrutiny == Scrutiny::kEverything && (!usable() || !HasSameLayout())) ||
       (identity_ && !identity_->Unchanged(scrutiny)))
     outdated_ = true;
   return !outdated_;

@@ -40,7 +40,10 @@ class Toolkit {
  private:
   void Probe(const ToolkitFiles& files, const std::string& scratch_folder);
   void ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_folder);
+  bool HasSameLayout() const;
 
+  const ToolkitSource source_;
+  Digest layout_digest_;
   ToolkitInfo info_;
   bool has_assembler_ = false;
   std::optional<ToolkitIdentity> identity_;

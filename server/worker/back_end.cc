@@ -2,6 +2,8 @@
 #include <sys/wait.h>
 
 #include "common/image/fatbin.h"
+#include "common/image/ptx.h"
+#include "common/image/tile_ir.h"
 #include "common/model/limits.h"
 #include "server/worker/tools.h"
 
@@ -10,7 +12,10 @@ namespace archd::impl {
 void RunTool(Strings arguments, const Strings& extra_environment, std::string& log) {
   const std::string name(NameOf(arguments[0]));
   Strings environment = {"PATH=/usr/bin:/bin", "TMPDIR=tmp", "LC_ALL=C", kMallocTunables};
-  Append(environment, extra_environment);
+  for (const std::string_view variable : extra_environment) {
+    const size_t equals = variable.find('=');
+    SetVariable(environment, variable.substr(0, equals), variable.substr(equals + 1));
+  }
   const Finished finished =
       Run({std::move(arguments), std::move(environment)}, kNever, limits::kLogBytes);
   log += finished.output;
@@ -40,6 +45,26 @@ std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const 
   return ReadFile("tmp/code.cubin");
 }
 
+void AssembleTiles(const ToolkitLayout& layout, const Target& target, const Recipe& recipe,
+                   Translation& code, std::string& log) {
+  if (recipe.simt_code && !HasTileFunctions(code.tile_ir)) return code.tile_ir.clear();
+  if (!ReadPtx(code.ptx).kernels.empty()) {
+    Fail(Code::kUnsupported,
+         "the source has tile kernels and ordinary ones, and a module holds one kind. Build it "
+         "twice, with -tile-only and with -simt-only");
+  }
+  if (recipe.relocatable) Fail(Code::kUnsupported, "tile kernels cannot be linked");
+  if (layout.tileiras.empty())
+    Fail(Code::kUnsupported, "tile kernels need tileiras, which the daemon's toolkit lacks");
+  WriteFile("tmp/code.tilebc", code.tile_ir);
+  Strings arguments = {layout.tileiras, Format("--gpu-name=sm_{}", target.sm), "tmp/code.tilebc",
+                       "--output-file=tmp/code.cubin"};
+  Append(arguments, recipe.tileiras);
+  RunTool(std::move(arguments), {}, log);
+  code.ptx.clear();
+  code.cubin = ReadFile("tmp/code.cubin");
+}
+
 std::string Pack(const SharedLibrary& nvfatbin, const Translation& code, const Target& target) {
   const auto check = [&](nvFatbinResult result) {
     if (result == NVFATBIN_SUCCESS) return;
@@ -50,7 +75,11 @@ std::string Pack(const SharedLibrary& nvfatbin, const Translation& code, const T
   nvFatbinHandle handle = nullptr;
   check(ARCHD_FUNCTION(nvfatbin, nvFatbinCreate)(&handle, options.data(), options.size()));
   const std::string arch = target.Number();
-  if (!code.cubin.empty()) {
+  if (!code.tile_ir.empty() && target.is_ptx()) {
+    using AddTileIr = nvFatbinResult(nvFatbinHandle, const void*, size_t, const char*, const char*);
+    check(nvfatbin.Get<AddTileIr>("nvFatbinAddTileIR")(handle, code.tile_ir.data(),
+                                                       code.tile_ir.size(), nullptr, ""));
+  } else if (!code.cubin.empty()) {
     check(ARCHD_FUNCTION(nvfatbin, nvFatbinAddCubin)(handle, code.cubin.data(), code.cubin.size(),
                                                      arch.c_str(), nullptr));
   } else if (!code.lto_ir.empty()) {

@@ -74,7 +74,8 @@ Translation Translate(const Workshop& workshop, const Job& job, const Recipe& re
   const bool plain = !Contains(job.text, "include") && recipe.pre_includes.empty();
   const bool assemble = job.step == Job::Step::kNvrtc &&
                         job.frontend.As(Target::Kind::kCubin) == job.target && !recipe.lto &&
-                        (plain || recipe.debug || layout.ptxas.empty());
+                        !recipe.tile_code &&
+                        (plain || recipe.whole || recipe.debug || layout.ptxas.empty());
   const LookupTrace trace(layout, job);
   try {
     Translation code =
@@ -87,6 +88,21 @@ Translation Translate(const Workshop& workshop, const Job& job, const Recipe& re
     if (error.code() == Code::kCompile) trace.Finish(false, report);
     throw;
   }
+}
+
+// Without the option, the compilers pass over tile kernels and say nothing.
+void NoteIgnoredTiles(const Job& job, const Recipe& recipe, Report& report) {
+  const auto is_tile_header = [](const Lookup& lookup) {
+    return lookup.found && NameOf(lookup.path) == "cuda_tile.h";
+  };
+  if (recipe.tile_code || std::ranges::contains(job.options, "--simt-only") ||
+      !std::ranges::any_of(report.lookups, is_tile_header))
+    return;
+  constexpr std::string_view kAdvice =
+      "the source includes cuda_tile.h, and its tile kernels are built only with -enable-tile";
+  if (report.result.kernels.empty() && !recipe.relocatable) Fail(Code::kCompile, "{}", kAdvice);
+  report.result.log +=
+      Format("warning: {}; -simt-only leaves them out without this warning\n", kAdvice);
 }
 
 void Build(const Workshop& workshop, const Job& job, Report& report) {
@@ -104,14 +120,16 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
     code = Translate(workshop, job, recipe, report);
   }
   if (job.step == Job::Step::kPrecompile) return;
+  if (!code.tile_ir.empty()) AssembleTiles(layout, job.target, recipe, code, result.log);
   if (!code.ptx.empty() && code.cubin.empty()) {
-    if (!recipe.relocatable) code.ptx = Prune(job, code);
+    if (!recipe.relocatable && !recipe.whole) code.ptx = Prune(job, code);
     if (!job.target.is_ptx())
       code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
   }
   report.rehearsable =
       job.step == Job::Step::kNvrtc && !ShowsInstantiations(code.ptx, code.lowered);
   Inspect(job, recipe, code, result);
+  NoteIgnoredTiles(job, recipe, report);
   result.image = Pack(workshop.nvfatbin, code, job.target);
 }
 

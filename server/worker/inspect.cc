@@ -5,6 +5,7 @@
 
 #include "common/image/names.h"
 #include "common/image/ptx.h"
+#include "common/image/tile_ir.h"
 #include "common/image/traps.h"
 
 namespace archd::impl {
@@ -59,7 +60,9 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
   if (!code.cubin.empty()) {
     const ElfFile cubin(code.cubin);
     contents = ReadCubin(cubin);
-    result.oldest_driver = {CubinToolkit(cubin).major, 0};
+    const bool is_portable = !code.tile_ir.empty() && job.target.is_ptx();
+    result.oldest_driver =
+        is_portable ? TileIrVersion(code.tile_ir) : CudaVersion{CubinToolkit(cubin).major, 0};
   } else if (const auto header = ReadPtxHeader(code.ptx)) {
     contents = ReadPtx(code.ptx);
     result.oldest_driver = header->oldest_driver;

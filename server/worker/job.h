@@ -24,11 +24,19 @@ struct ToolkitLayout {
   Strings include_folders;  // The toolkit's own.
   Strings header_folders;   // All that a source may include from: those, and the host compiler's.
   Strings program_folders;  // What else the compilers may read and run.
+  std::string tileiras;
+  // What wrapper scripts would add before and after the arguments of nvcc and the host compiler.
+  Strings nvcc_before;
+  Strings nvcc_after;
+  Strings host_before;
+  Strings host_after;
+  Strings variables;
 
   static auto Fields(auto& m) {
     return std::tie(m.nvrtc, m.nvrtc_builtins, m.nvcc, m.ptxas, m.nvfatbin, m.nvjitlink,
                     m.device_runtime, m.host_compiler, m.include_folders, m.header_folders,
-                    m.program_folders);
+                    m.program_folders, m.tileiras, m.nvcc_before, m.nvcc_after, m.host_before,
+                    m.host_after, m.variables);
   }
 };
 

@@ -40,7 +40,9 @@ void LookupTrace::Finish(bool compiled, Report& report) const {
   // Under nvcc, a preprocessor is a process that has opened the main file and then a header.
   std::set<pid_t> preprocessors;
   std::set<std::pair<Traced, std::string_view>> seen;
-  for (const TraceEvent& event : ReadTrace(trace)) {
+  const std::string own_folder = JoinPath(kWorkingFolder, "");
+  for (TraceEvent event : ReadTrace(trace)) {
+    Consume(event.path, own_folder);  // NVRTC 13.5 makes every path absolute.
     // Only a failed look into the job's folder says something that no open will. NVRTC asks for
     // the main file's time stamp, though it has the text.
     const bool looked =

@@ -31,12 +31,15 @@ std::string ComposeText(const Job& job, const Recipe& recipe) {
 
 // nvcc splits macros at commas and passes them through a shell. A response file takes them to the
 // preprocessor as they are.
-std::string ComposeMacros(const Recipe& recipe) {
-  std::string text;
+std::string ComposeHostOptions(const ToolkitLayout& layout, const Recipe& recipe) {
+  Strings options = layout.host_before;
   for (std::string_view macro : recipe.macros) {
     const bool define = Consume(macro, kDefineOption) || !Consume(macro, kUndefineOption);
-    text += Format("\"-{}{}\"\n", define ? 'D' : 'U', Escaped(macro));
+    options.push_back(Format("-{}{}", define ? 'D' : 'U', macro));
   }
+  Append(options, layout.host_after);
+  std::string text;
+  for (const std::string& option : options) text += Format("\"{}\"\n", Escaped(option));
   return text;
 }
 
@@ -57,30 +60,40 @@ void TakeLoweredNames(size_t count, Translation& translation) {
   translation.ptx = std::move(kept);
 }
 
-std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe, bool lto,
-                    std::string& log) {
-  Strings arguments = {
-      layout.nvcc,
-      lto ? "--ltoir" : "--ptx",
-      "--output-file=tmp/code",
-      "--compiler-bindir=" + layout.host_compiler,
-      "--compiler-options=@tmp/macros",
-      "--gpu-architecture=" +
-          job.frontend.As(lto ? Target::Kind::kCubin : Target::Kind::kPtx).ToString(),
-      "--Wno-deprecated-gpu-targets"};
+// `phase` is the options that say what to make, and for which architecture.
+std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+                    const Strings& phase, std::string& log) {
+  Strings arguments = {layout.nvcc};
+  Append(arguments, layout.nvcc_before);
+  Append(arguments, phase);
+  Append(arguments, {"--output-file=tmp/code", "--compiler-bindir=" + layout.host_compiler,
+                     "--compiler-options=@tmp/host-options", "--Wno-deprecated-gpu-targets"});
   for (const std::string& folder : job.include_folders)
     arguments.push_back("--include-path=" + folder);
   for (const std::string& option : recipe.nvcc) {
-    if (lto || option != kLtoOption) arguments.push_back(option);
+    if (phase[0] == "--ltoir" || option != kLtoOption) arguments.push_back(option);
   }
   arguments.push_back(NvccMainFile(job));
-  RunTool(
-      std::move(arguments),
-      {Format("LD_PRELOAD={}", kTracerLibrary),
-       Format("LD_LIBRARY_PATH={}/lib/archd", InstallPrefix()), Format("{}=1", kHideFolderVariable),
-       Format("{}={}", kTraceVariable, GetEnv(kTraceVariable))},
-      log);
+  Append(arguments, layout.nvcc_after);
+  Strings environment = layout.variables;
+  const std::string_view libraries = GetVariable(layout.variables, "LD_LIBRARY_PATH");
+  SetVariable(environment, "LD_PRELOAD", kTracerLibrary);
+  SetVariable(environment, "LD_LIBRARY_PATH",
+              Format("{}/lib/archd{}{}", InstallPrefix(), libraries.empty() ? "" : ":", libraries));
+  SetVariable(environment, kHideFolderVariable, "1");
+  SetVariable(environment, kTraceVariable, GetEnv(kTraceVariable));
+  log.clear();  // Each run repeats the front end's messages.
+  RunTool(std::move(arguments), environment, log);
   return ReadFile("tmp/code");
+}
+
+Strings AssemblingPhase(const Job& job, const Recipe& recipe) {
+  Strings phase = {"--cubin",
+                   Format("--generate-code=arch={},code={}",
+                          job.frontend.As(Target::Kind::kPtx).ToString(), job.target.ToString()),
+                   "--ptxas-options=" + recipe.spill_option};
+  for (const std::string& option : recipe.ptxas_extra) phase.push_back("--ptxas-options=" + option);
+  return phase;
 }
 
 }  // namespace
@@ -91,16 +104,23 @@ std::string NvccMainFile(const Job& job) { return JoinPath(FolderOf(job.main), "
 Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
                               std::string& log) {
   WriteFile(NvccMainFile(job), ComposeText(job, recipe));
-  WriteFile("tmp/macros", ComposeMacros(recipe));
+  WriteFile("tmp/host-options", ComposeHostOptions(layout, recipe));
+  const auto run = [&](const char* phase, Target::Kind kind) {
+    return RunNvcc(layout, job, recipe,
+                   {phase, "--gpu-architecture=" + job.frontend.As(kind).ToString()}, log);
+  };
   Translation translation;
-  if (!recipe.lto || !job.expressions.empty()) {
-    translation.ptx = RunNvcc(layout, job, recipe, false, log);
+  if (recipe.simt_code && (!recipe.lto || !job.expressions.empty())) {
+    translation.ptx = run("--ptx", Target::Kind::kPtx);
     if (!job.expressions.empty()) TakeLoweredNames(job.expressions.size(), translation);
   }
-  if (recipe.lto) {
-    log.clear();
+  if (recipe.tile_code) {
+    translation.tile_ir = run("--tilebc", Target::Kind::kPtx);
+  } else if (recipe.lto) {
     translation.ptx.clear();
-    translation.lto_ir = RunNvcc(layout, job, recipe, true, log);
+    translation.lto_ir = run("--ltoir", Target::Kind::kCubin);
+  } else if (recipe.whole && !job.target.is_ptx()) {
+    translation.cubin = RunNvcc(layout, job, recipe, AssemblingPhase(job, recipe), log);
   }
   return translation;
 }

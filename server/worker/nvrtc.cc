@@ -23,7 +23,7 @@ class Program {
         handle_, static_cast<int>(arguments.size()), CStrings(arguments).data());
   }
 
-  // `what` is "PTX", "CUBIN", "LTOIR" or "ProgramLog".
+  // `what` is "PTX", "CUBIN", "LTOIR", "TileIR" or "ProgramLog".
   std::string Output(const std::string& what) const {
     size_t size = 0;
     Check(library_.Get<decltype(nvrtcGetPTXSize)>(("nvrtcGet" + what + "Size").c_str())(handle_,
@@ -122,8 +122,9 @@ Strings Nvrtc::Arguments(const Job& job, const Recipe& recipe, bool assemble) co
   Append(arguments, recipe.macros);
   Append(arguments, recipe.nvrtc);
   if (assemble) {
-    arguments.push_back(
-        Format("--ptxas-options={} {}", recipe.spill_option, Join(recipe.ptxas_extra, " ")));
+    arguments.push_back("--ptxas-options=" + recipe.spill_option);
+    for (const std::string& option : recipe.ptxas_extra)
+      arguments.push_back("--ptxas-options=" + option);
   }
   if (!job.precompiled.empty()) {
     arguments.push_back((job.step == Job::Step::kPrecompile ? "--create-pch=" : "--use-pch=") +
@@ -147,8 +148,9 @@ Translation Nvrtc::Translate(const Job& job, const Recipe& recipe, bool assemble
     translation.lto_ir = program.Output("LTOIR");
   } else {
     if (assemble) translation.cubin = program.Output("CUBIN");
-    translation.ptx = program.Text("PTX");
+    if (recipe.simt_code) translation.ptx = program.Text("PTX");
   }
+  if (recipe.tile_code) translation.tile_ir = program.Output("TileIR");
   for (const std::string& expression : job.expressions) {
     translation.lowered.push_back(program.Lowered(expression));
   }

@@ -9,11 +9,12 @@
 
 namespace archd::impl {
 
-// What a front end makes of a source: LTO-IR, or PTX and perhaps its cubin.
+// What a front end makes of a source: LTO-IR, or PTX or Tile IR and perhaps its cubin.
 struct Translation {
   std::string ptx;
   std::string cubin;
   std::string lto_ir;
+  std::string tile_ir;
   Strings lowered;  // The symbol for each of the job's expressions.
 };
 
@@ -46,6 +47,10 @@ Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const
 
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
                      const Recipe& recipe, std::string& log);
+
+// Makes `code` that of its tile kernels, if it has any. An image cannot hold both kinds.
+void AssembleTiles(const ToolkitLayout& layout, const Target& target, const Recipe& recipe,
+                   Translation& code, std::string& log);
 
 // An unresolved symbol is an error, never a cubin that would fail to load.
 std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,

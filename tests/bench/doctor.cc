@@ -22,7 +22,8 @@ void BenchDoctor() {
       if (Execute(doctor).status != 1) Fail(Code::kInternal, "{} should fail on Pascal", name);
     });
     const double theirs = MedianOf([&] {
-      MustRun({DepsPath("tools/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", library});
+      MustRun(
+          {DepsPath("cuda-parts/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", library});
     });
     Row({name, Number(ours), FormatSize(peak), Number(theirs), Times(theirs / ours)});
   }

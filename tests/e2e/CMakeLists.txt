@@ -1,9 +1,9 @@
 archd_test_program(e2e-test
   FILES access_test.cc bundle_test.cc doctor_test.cc fast_path_test.cc launcher_checkouts_test.cc
     launcher_differential_test.cc launcher_farm_test.cc launcher_staleness_test.cc
-    operations_test.cc sandbox_test.cc setup_test.cc shim_test.cc sources_test.cc staleness_test.cc
-    targets_test.cc
-  USES)
+    newest_toolkit_test.cc operations_test.cc sandbox_test.cc setup_test.cc shim_test.cc sources_test.cc staleness_test.cc
+    targets_test.cc wrappers_test.cc
+  USES archd_client_launcher)
 
 # It finds the fake driver beside it, unless LD_LIBRARY_PATH names a real one.
 archd_test_program(library-test FILES from_c.c library_test.cc USES archd archd_fake_driver)

@@ -191,10 +191,9 @@ TEST_F(Access, MalformedRequestsAndLimitsAreRefusedByName) {
     return wire.Resolve(text, request).failure.message;
   };
   for (const std::string path : {"0//etc/x", "0/a/../../x", "/etc/x", "9/x", "0/..", "0/a\nb"}) {
-    EXPECT_THAT(refusal([&](auto& request) {
-                  request.file_sets[0].files = {{path, Digest::Of(text)}};
-                }),
-                ::testing::ContainsRegex("not a plain|out of range|number of a folder"))
+    EXPECT_THAT(
+        refusal([&](auto& request) { request.file_sets[0].files = {{path, Digest::Of(text)}}; }),
+        ::testing::ContainsRegex("not a plain|out of range|number of a folder"))
         << path;
   }
   EXPECT_THAT(refusal([](auto& request) { request.actions[0].name = "../k.cu"; }),

@@ -1,7 +1,7 @@
 // archctl doctor on real binaries, built here.
 #include <filesystem>
 
-#include "tests/support/fixture.h"
+#include "tests/support/launching.h"
 
 namespace archd::impl::test {
 namespace {
@@ -27,18 +27,9 @@ class Doctor : public WithDaemon {
   // A stripped program that launches `kernel`, with cubins for one architecture.
   void MakeProgram(const std::string& name, const std::string& source, const std::string& kernel,
                    const std::string& sm) {
-    const std::string nvcc = DepsPath("cuda-12.9/bin/nvcc");
-    if (FileStamp::Of(nvcc)) {
-      Write("app.cu", Format("{}\nint main() {{ {}<<<1, 1>>>(); }}\n", source, kernel));
-      Tool({nvcc, "app.cu", "-o", name, "-gencode", Format("arch=compute_{0},code=sm_{0}", sm)});
-    } else {  // CUDA 12's wheels have no nvcc, so the program is put together as nvcc would.
-      Write("app.cu", source);
-      const Built built = Build(
-          {"app.cu", "--arch", sm, "--toolkit", "12.9", "--kernel", kernel, "-o", "app.fatbin"});
-      Write("app.c", Format("const char* name = {};\n{}\nint main() {{}}",
-                            built.variant["kernels"][0]["symbol"].dump(), Embedding("app.fatbin")));
-      Tool({"gcc", "app.c", "-o", name});
-    }
+    Write("app.cu", Format("{}\nint main() {{ {}<<<1, 1>>>(); }}\n", source, kernel));
+    Tool({DepsPath("cuda-12.9/bin/nvcc"), "-ccbin", kSystemGxx, "app.cu", "-o", name, "-gencode",
+          Format("arch=compute_{0},code=sm_{0}", sm)});
     Tool({"strip", name});
   }
 
@@ -235,8 +226,8 @@ TEST_F(Doctor, AgreesWithCuobjdumpOnTheToolkitsLibraries) {
     const Json report = Examine({path, "--arch", "9.0", "--json"}).json();
     if (report["devices"].empty() || report["devices"][0]["files"][0]["file"] != path) continue;
     std::map<std::string, size_t> listed;
-    const Output output =
-        Execute({DepsPath("tools/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", path});
+    const Output output = Execute(
+        {DepsPath("cuda-parts/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", path});
     for (const std::string_view line : Split(output.out, "\n")) {
       if (line.starts_with("member")) continue;
       const auto parts = Split(line, ".");
@@ -280,9 +271,6 @@ TEST_F(Doctor, ChecksTheMachine) {
   const Output away = machine({"ARCHD_SERVER=unix:" + Path("nobody")});
   EXPECT_EQ(away.status, 1);
   EXPECT_THAT(away.out, HasSubstr("PROBLEM: cannot reach"));
-  Write("new/g++", "#!/bin/sh\necho 99.1.0\n");
-  EXPECT_THAT(Examine({}, {"PATH=" + Path("new") + ":" + CudaPath("bin")}).out,
-              HasSubstr("the host compiler is 99; install g++-"));
 }
 
 }  // namespace

@@ -19,35 +19,24 @@ class LauncherStaleness : public WithDaemon {
   }
   static std::string Why() { return Ctl({"explain", "k.cu"}).out; }
 
-  // The real toolkit, by links, with a folder of programs of its own.
-  std::string LinkedToolkit(const std::string& name) const {
-    fs::create_directories(Path(name + "/bin"));
-    for (const char* folder : {"", "bin"}) {
-      for (const std::string& entry : ListFolder(CudaPath(folder))) {
-        if (entry != "bin")
-          fs::create_symlink(CudaPath(JoinPath(folder, entry)),
-                             JoinPath(Path(name), JoinPath(folder, entry)));
-      }
-    }
-    return Path(name);
-  }
+  // These run the real nvcc, with no script that could choose a host compiler for it.
   static Launched LaunchWith(const std::string& toolkit, std::string_view arguments) {
-    Strings command = NvccCommand(arguments);
-    command[1] = toolkit + "/bin/nvcc";
-    return CountLaunches("", command);
+    return test::LaunchWith(toolkit + "/bin/nvcc", arguments,
+                            {Format("NVCC_CCBIN={}", kSystemGxx)});
   }
 };
 
 TEST_F(LauncherStaleness, AHitStartsNoProgram) {
   Write("k.cu", ValueKernel("1"));
-  ASSERT_EQ(Get(), "miss: 1");
+  const Strings command = {
+      Program("bin/archd-nvcc"), RealNvcc(), "-ptx", "k.cu", "-ccbin", kSystemGxx};
+  ASSERT_EQ(CountLaunches("", command).how(), "miss");
   fs::remove("k.ptx");
-  ASSERT_EQ(
-      Execute(NvccCommand("-ptx k.cu"), {"LD_PRELOAD=" + Program("lib/archd/libarchd-trace.so"),
-                                         "ASAN_OPTIONS=verify_asan_link_order=0",
-                                         Format("{}={}", kTraceVariable, Path("trace"))})
-          .status,
-      0);
+  ASSERT_EQ(Execute(command, {"LD_PRELOAD=" + Program("lib/archd/libarchd-trace.so"),
+                              "ASAN_OPTIONS=verify_asan_link_order=0",
+                              Format("{}={}", kTraceVariable, Path("trace"))})
+                .status,
+            0);
   const std::string trace = ReadFile("trace");
   EXPECT_EQ(std::ranges::count(ReadTrace(trace), Traced::kProgram, &TraceEvent::what), 1);
   EXPECT_EQ(ValuesIn("k.ptx"), "1");
@@ -87,7 +76,7 @@ TEST_F(LauncherStaleness, L2NativeCpu) {
 #include <unistd.h>
 int main(int count, char** words) {
   for (int i = 0; i < count; ++i) if (!strcmp(words[i], "-march=native")) words[i] = getenv("CPU");
-  return execvp(words[0] = "gcc", words);
+  return execvp(words[0] = "/usr/bin/gcc", words);
 })");
   ASSERT_EQ(Execute({"gcc", "cc.c", "-o", "my-gcc"}).status, 0);
   Write("h.cpp", "#ifdef __AVX2__\nint has_avx2;\n#endif\n");
@@ -109,7 +98,8 @@ TEST_F(LauncherStaleness, L3VariablesAndOptionsFiles) {
   EXPECT_THAT(Why(), HasSubstr("-D N=1 is new"));
   EXPECT_EQ(Get("", {"NVCC_PREPEND_FLAGS=-DN=2"}), "miss: 2");
   EXPECT_EQ(Get("", {"CPATH=inc"}), "miss: 3");
-  EXPECT_EQ(Get("", {"NVCC_CCBIN=g++"}), "miss: 0");
+  Launch("-ptx k.cu -ccbin /usr/bin/g++");
+  EXPECT_EQ(test::LaunchWith(RealNvcc(), "-ptx k.cu", {"NVCC_CCBIN=/usr/bin/gcc"}).how(), "miss");
   EXPECT_THAT(Why(), HasSubstr("host compiler changed"));
   EXPECT_EQ(Get("", {"INCLUDES=-DN=6"}), "miss: 6");
   Write("flags", "-DN=4");
@@ -192,7 +182,7 @@ TEST_F(LauncherStaleness, WhatTheAssemblerReadsCounts) {
 }
 
 TEST_F(LauncherStaleness, S5AnEditDuringTheCompileIsNotStored) {
-  const std::string toolkit = LinkedToolkit("toolkit");
+  const std::string toolkit = LinkedToolkit(Path("toolkit"));
   fs::remove("toolkit/bin/ptxas");
   Write("toolkit/bin/ptxas",
         Format("#!/bin/sh\n[ -e edit ] && env -i cp edit n.h\nexec {} \"$@\"\n",
@@ -211,8 +201,8 @@ TEST_F(LauncherStaleness, S5AnEditDuringTheCompileIsNotStored) {
 
 TEST_F(LauncherStaleness, TheToolkitCountsByContent) {
   Write("k.cu", ValueKernel("1"));
-  const std::string first = LinkedToolkit("first");
-  const std::string second = LinkedToolkit("second");
+  const std::string first = LinkedToolkit(Path("first"));
+  const std::string second = LinkedToolkit(Path("second"));
   ASSERT_EQ(LaunchWith(first, "-cubin k.cu").how(), "miss");
   EXPECT_EQ(LaunchWith(second, "-cubin k.cu").how(), "local hit") << Why();
   fs::remove("first/bin/ptxas");
@@ -226,7 +216,7 @@ TEST_F(LauncherStaleness, TheToolkitCountsByContent) {
 }
 
 TEST_F(LauncherStaleness, L6AnUnknownPlanRunsNvccWhole) {
-  const std::string toolkit = LinkedToolkit("toolkit");
+  const std::string toolkit = LinkedToolkit(Path("toolkit"));
   fs::remove("toolkit/bin/nvcc.profile");
   Write("toolkit/bin/nvcc.profile",
         ReadFile(CudaPath("bin/nvcc.profile")) + "\nPATH += " + Path("elsewhere") + ":\n");
@@ -237,7 +227,7 @@ TEST_F(LauncherStaleness, L6AnUnknownPlanRunsNvccWhole) {
 }
 
 TEST_F(LauncherStaleness, AKilledStageIsLeftToNvcc) {
-  const std::string toolkit = LinkedToolkit("toolkit");
+  const std::string toolkit = LinkedToolkit(Path("toolkit"));
   fs::remove("toolkit/bin/ptxas");
   Write("toolkit/bin/ptxas", Format("#!/bin/sh\nmkdir once 2>&- && kill -9 $$\nexec {} \"$@\"\n",
                                     CudaPath("bin/ptxas")));

@@ -192,9 +192,7 @@ TEST_F(Library, TheCInterface) {
   EXPECT_EQ(archd_load(client, &unsized, nullptr, &module), ARCHD_INVALID);
   EXPECT_EQ(archd_load(client, nullptr, nullptr, &module), ARCHD_INVALID);
   archd_client_destroy(client);
-  EXPECT_THAT(ErrorOf([] {
-                archd::Client({{"sever", "x"}, {"offline", "1"}});
-              }),
+  EXPECT_THAT(ErrorOf([] { archd::Client({{"sever", "x"}, {"offline", "1"}}); }),
               HasSubstr("no setting 'sever'"));
 }
 

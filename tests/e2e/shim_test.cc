@@ -1,7 +1,7 @@
 // archctl run and archctl warm BINARY, with nvcc's own fatbins and the fake driver.
 #include <set>
 
-#include "tests/support/fixture.h"
+#include "tests/support/launching.h"
 
 namespace archd::impl::test {
 namespace {
@@ -16,7 +16,7 @@ class Shim : public WithDaemon {
   }
 
   static void Nvcc(std::string_view arguments, const std::string& toolkit = CudaPath()) {
-    Strings command = {toolkit + "/bin/nvcc", "-w"};
+    Strings command = {toolkit + "/bin/nvcc", "-w", "-ccbin", kSystemGxx};
     for (const std::string_view word : Split(arguments, " ")) command.emplace_back(word);
     const Output output = Execute(command);
     ASSERT_EQ(output.status, 0) << output;
@@ -78,7 +78,7 @@ TEST_F(Shim, TheRuntimesOfBothVersionsInThreadsOfAChildProcess) {
 TEST_F(Shim, TheCubinIsWhatPtxasMakesWithTheBinarysOptions) {
   Write("k.cu", ReplaceAll(ReadFile(KernelPath("unrolled_conv")), "conv3x3", "k"));
   const auto instructions = [](const char* file) {
-    const std::string tools = DepsPath("tools/nvidia/cu13/bin");
+    const std::string tools = DepsPath("cuda-parts/nvidia/cu13/bin");
     const std::string text = Execute({tools + "/cuobjdump", "-sass", file}, {"PATH=" + tools}).out;
     return text.substr(text.find("/*0000*/"), text.rfind("*/") - text.find("/*0000*/"));
   };

@@ -133,8 +133,8 @@ TEST_F(Sources, SeveralFilesAndArchitecturesMakeFatbinsThatCuobjdumpReads) {
   EXPECT_EQ(output.status, 1);
   EXPECT_THAT(ListFolder("out"), ElementsAre("a.fatbin", "b.fatbin"));
   EXPECT_EQ(output.json()[2]["output"], "out/b.fatbin");
-  const Output listed = Execute(
-      {DepsPath("tools/nvidia/cu13/bin/cuobjdump"), "--list-elf", "--list-ptx", "out/b.fatbin"});
+  const Output listed = Execute({DepsPath("cuda-parts/nvidia/cu13/bin/cuobjdump"), "--list-elf",
+                                 "--list-ptx", "out/b.fatbin"});
   EXPECT_THAT(listed.out,
               AllOf(HasSubstr("sm_61.cubin"), HasSubstr("sm_90a.cubin"), HasSubstr("sm_90.ptx")));
 }

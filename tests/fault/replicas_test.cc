@@ -309,9 +309,8 @@ TEST_F(Replicas, AChangeToTheTokensWhoseAnswerIsLostIsNotMadeAgain) {
   Process client(
       {Program("bin/archctl"), "token", "create", "lost", "--role", "read"},
       {daemon.Token("admin", "admin", {"--address", Format("127.0.0.1:{}", slow.port())})});
-  ASSERT_TRUE(Eventually([&] {
-    return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost");
-  }));
+  ASSERT_TRUE(
+      Eventually([&] { return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost"); }));
   slow.HangUp();
   EXPECT_THAT(client.Wait(), FailsWith(3, HasSubstr("may have been made")));
 }

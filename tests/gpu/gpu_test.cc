@@ -211,6 +211,24 @@ TEST_F(Gpu, AFatbinOfSeveralArchitecturesLoads) {
       "0\n");
 }
 
+class Tiles : public Gpu {
+ protected:
+  Tiles() { StartDaemon({"--toolkit", DepsPath("cuda-13.5")}); }
+};
+
+TEST_F(Tiles, ATileKernelWithEitherCompiler) {
+  for (const char* compiler : {"nvrtc", "nvcc"}) {
+    Put({0});
+    archd::Client()
+        .Load({.source = "#include <cuda_tile.h>\n__tile_global__ void fill(int* p) { *p = 7; }",
+               .options = {"-std=c++20", "-enable-tile"},
+               .compiler = compiler})
+        .Kernel("fill")
+        .Launch({}, memory);
+    EXPECT_THAT(Take(1), ElementsAre(7)) << compiler;
+  }
+}
+
 using Example = InWorld;
 
 TEST_F(Example, RunsAndRunsAgainWithTheDaemonStopped) {

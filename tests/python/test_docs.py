@@ -18,7 +18,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build, download or install. tests/packaging/run runs them.
 PACKAGING = ("deploy/", "tests/run", "pip install", "sudo ", "tar ")
 
-PROJECT = "cmake_minimum_required(VERSION 3.25)\nproject(app CXX)\nadd_executable(app main.cc)\n"
+# The installed package is used with the oldest CMake that it is for.
+OLD_CMAKE = DEPS / "cmake-oldest/cmake/data/bin/cmake"
+PROJECT = "cmake_minimum_required(VERSION 3.21)\nproject(app CXX)\nadd_executable(app main.cc)\n"
 PROFILER = """namespace cutlass { struct Gemm; template <class T> __global__ void Kernel() {} }
 int main() { cutlass::Kernel<cutlass::Gemm><<<1, 1>>>(); }"""
 
@@ -122,7 +124,7 @@ class Page(contextlib.ExitStack):
         run("cmake", "--install", BUILD, "--prefix", "prefix", "--component", "client")
         Path("CMakeLists.txt").write_text(PROJECT + code)
         flags = "-DCMAKE_CXX_FLAGS=-std=c++17 -Wall -Wextra -Wconversion -Werror"
-        run("cmake", "-Bapp", "-GNinja", f"-DCMAKE_PREFIX_PATH={Path.cwd()}/prefix", flags,
+        run(OLD_CMAKE, "-Bapp", "-GNinja", f"-DCMAKE_PREFIX_PATH={Path.cwd()}/prefix", flags,
             "-DCMAKE_NO_SYSTEM_FROM_IMPORTED=ON")  # fmt: skip
         run("cmake", "--build", "app")
 

@@ -16,13 +16,14 @@ RIGHT = "499500 1498500\n"
 PROGRAMS = [
     *[(name, "13.0", code) for name in ("thrust", "cub", "cutlass") for code in (PTX, NO_PTX)],
     ("thrust", "12.9", PTX),
+    ("thrust", "13.5", NO_PTX),
     ("cub", "12.9", PTX + " -cudart=shared"),
     ("cub", "13.0", PTX + " -cudart=shared"),
     ("cub", "13.0", PTX + " -G"),
     ("separable", "13.0", PTX + " -rdc=true"),
     ("separable", "12.9", PTX + " -rdc=true"),
 ]
-TOO_NEW = ("cub", "13.2", "-arch=compute_80")
+TOO_NEW = ("cub", "13.5", "-arch=compute_80")
 
 
 def program(name, version, options):
@@ -33,7 +34,8 @@ def program(name, version, options):
     sources = list((folder / name).glob("*.cu")) or [folder / f"programs/{name}.cu"]
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        flags = [f"-I{DEPS}/cutlass/include", "-std=c++17", *options.split()]
+        flags = [f"-I{DEPS}/cutlass/include", f"-L{toolkit}/lib", "-std=c++17", *options.split()]
+        flags += ["-ccbin", "/usr/bin/g++"]  # The older toolkits refuse GCC 16.
         run(toolkit / "bin/nvcc", *sources, *flags, "-o", path)
     return path
 
@@ -66,9 +68,9 @@ def test_a_program_gets_native_code_or_the_reason(recipe):
 
 
 def test_ptx_that_is_too_new_for_the_driver_runs(monkeypatch):
-    assert "install-toolkit 13.2" in through_shim(program(*TOO_NEW)).stderr
+    assert "install-toolkit 13.5" in through_shim(program(*TOO_NEW)).stderr
     monkeypatch.setenv("ARCHD_SERVER", f"unix:{Path.cwd()}/socket")
-    flags = [f"--listen={os.environ['ARCHD_SERVER']}", f"--toolkit={DEPS}/cuda-13.2"]
+    flags = [f"--listen={os.environ['ARCHD_SERVER']}", f"--toolkit={DEPS}/cuda-13.5"]
     with daemon(["archd", "--store=store", *flags], Path.cwd()):
         assert through_shim(program(*TOO_NEW)).stdout == RIGHT
 

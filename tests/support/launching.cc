@@ -1,6 +1,9 @@
 #include "tests/support/launching.h"
 
+#include <filesystem>
 #include <set>
+
+#include "server/toolkit/unwrap.h"
 
 namespace archd::impl::test {
 
@@ -36,6 +39,31 @@ Strings NvccCommand(std::string_view arguments, bool launched) {
   if (launched) command.insert(command.begin(), Program("bin/archd-nvcc"));
   for (const std::string_view word : Split(arguments, " ")) command.emplace_back(word);
   return command;
+}
+
+Launched LaunchWith(const std::string& nvcc, std::string_view arguments,
+                    const Strings& environment) {
+  Strings command = NvccCommand(arguments);
+  command[1] = nvcc;
+  return CountLaunches("", command, environment);
+}
+
+std::string RealNvcc() {
+  static const std::string path = RealCompiler::OfNvcc(CudaPath("bin/nvcc")).program;
+  return path;
+}
+
+std::string LinkedToolkit(const std::string& folder) {
+  std::filesystem::create_directories(folder + "/bin");
+  for (const char* part : {"", "bin"}) {
+    for (const std::string& name : ListFolder(CudaPath(part))) {
+      const std::string path = JoinPath(part, name);
+      if (path != "bin")
+        std::filesystem::create_symlink(path == "bin/nvcc" ? RealNvcc() : CudaPath(path),
+                                        JoinPath(folder, path));
+    }
+  }
+  return folder;
 }
 
 std::string ValuesIn(const std::string& path) {

@@ -29,6 +29,17 @@ inline Launched LaunchIn(const std::string& folder, std::string_view arguments,
   return CountLaunches(folder, NvccCommand(arguments), environment);
 }
 
+// The same with another nvcc.
+Launched LaunchWith(const std::string& nvcc, std::string_view arguments,
+                    const Strings& environment = {});
+
+// Every toolkit takes it, whatever the machine's default compiler is.
+inline constexpr const char* kSystemGxx = "/usr/bin/g++";
+// The program behind the toolkit's bin/nvcc, which may be a script.
+std::string RealNvcc();
+// Makes `folder` the toolkit, by links, with a bin of its own in which nvcc is the real one.
+std::string LinkedToolkit(const std::string& folder);
+
 // The values of the ValueKernels in a compiler's output: "7", or "1 2".
 std::string ValuesIn(const std::string& path);
 

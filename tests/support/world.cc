@@ -85,8 +85,8 @@ Output Process::Wait() {
   int status = 0;
   rusage usage{};
   wait4(std::exchange(pid_, 0), &status, 0, &usage);
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), ReadFromStart(out_), err(),
-          static_cast<uint64_t>(usage.ru_maxrss) * 1024};
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), ReadFromStart(out_),
+          err(), static_cast<uint64_t>(usage.ru_maxrss) * 1024};
 }
 
 Output Process::Signal(int signal) {
@@ -185,7 +185,7 @@ void Daemon::Stop() {
                                                      std::min<size_t>(output.err.size(), 8000))));
     abort();
   }
-  for (const std::string& toolkit : {CudaPath(), DepsPath("cuda-12.9")}) {
+  for (const std::string& toolkit : {CudaPath(), DepsPath("cuda-12.9"), DepsPath("cuda-13.5")}) {
     for (const char* kind : {".files", ".probe"}) {
       const std::string name = Digest::Of(toolkit).Short() + kind;
       if (const auto memo = TryReadFile(store() + "/memo/" + name))

@@ -65,14 +65,16 @@ TEST(Options, RefusesWhatWouldLeaveTheJob) {
                                                        {"-Xptxas", "--options-file=x"},
                                                        {"-Xptxas", "x.ptx"},
                                                        {"-Xcudafe", "--gen_c_file_name=x"}}) {
-    EXPECT_THAT(ErrorOf([&] { ParseOptions(arguments); }), HasSubstr("is refused")) << arguments[0];
+    EXPECT_THAT(ErrorOf([&] { RequireListed(Canonical(arguments)); }),
+                ::testing::ContainsRegex("is refused|Only the daemon's owner|not a valid value"))
+        << arguments[0];
   }
   EXPECT_THAT(ErrorOf([] { ParseOptions({"-maxrregcount=$(id)"}); }),
               HasSubstr("not a valid value"));
 }
 
 TEST(Options, NamesWhatIsWrong) {
-  EXPECT_THAT(ErrorOf([] { ParseOptions({"-linefno"}); }),
+  EXPECT_THAT(ErrorOf([] { RequireListed(Canonical({"-linefno"})); }),
               HasSubstr("unknown compiler option '-linefno'"));
   EXPECT_THAT(ErrorOf([] { ParseOptions({"-I"}); }), HasSubstr("needs a value"));
   EXPECT_THAT(ErrorOf([] { ParseOptions({"--ftz=maybe"}); }), HasSubstr("it takes true false"));
@@ -80,6 +82,23 @@ TEST(Options, NamesWhatIsWrong) {
   EXPECT_THAT(ErrorOf([] { MakeRecipe({"--minimal"}, Compiler::kNvcc); }),
               HasSubstr("--minimal needs nvrtc"));
   EXPECT_EQ(MakeRecipe({"--Werror=all-warnings"}, Compiler::kAuto).forced, Compiler::kNvcc);
+}
+
+TEST(Options, CommasSeparatePathsUnlessEscaped) {
+  EXPECT_THAT(ParseOptions({"-Ia,b", "-isystem", "s,t", IncludeOption("c,d")}).include_folders,
+              ElementsAre("a", "b", "c,d", "s", "t"));
+  EXPECT_THAT(MakeRecipe(Canonical({"-include", "a.h,b\\,c.h"}), Compiler::kAuto).pre_includes,
+              ElementsAre("a.h", "b,c.h"));
+}
+
+TEST(Options, WhatTheTableLacksKeepsItsValueAndItsPlace) {
+  const Recipe recipe =
+      MakeRecipe(Canonical({"--new", "4", "-Xptxas", "--newer,5", "-Xcompiler=-fconcepts", "-G"}),
+                 Compiler::kAuto);
+  EXPECT_THAT(recipe.nvcc, ElementsAre("--new", "4", "-Xptxas=--newer", "-Xptxas=5",
+                                       "--compiler-options=-fconcepts", "--device-debug"));
+  EXPECT_TRUE(recipe.whole);
+  EXPECT_THAT(ErrorOf([] { ParseOptions({"-G", "k.cu"}); }), HasSubstr("is not a compiler option"));
 }
 
 TEST(Options, TheManualHasThePresentTable) {

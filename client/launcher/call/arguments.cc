@@ -36,7 +36,10 @@ constexpr std::array kFamilies = {
            "Wmissing-launch-bounds Wext-lambda-captures-this Wno-deprecated-declarations "
            "Wno-deprecated-gpu-targets res-usage:resource-usage ewp:extensible-whole-program "
            "no-compress err-no:display-error-number no-err-no:no-display-error-number "
-           "reloc-ptx:relocatable-ptx jobserver"},
+           "reloc-ptx:relocatable-ptx jobserver optix-ir ltoir enable-tile tile-only simt-only "
+           "tilebc tilecubin tilefatbin concat prune Wconversion utf-8 skip-ptx-semantics-check "
+           "safety-compat:safety-compatibility astoolspatch:compile-as-tools-patch "
+           "no-align-double"},
     Family{Role::kValue,
            "o:output-file odir:output-directory MF:dependency-output MT:dependency-target-name "
            "D:define-macro U:undefine-macro I:include-path isystem:system-include "
@@ -48,15 +51,40 @@ constexpr std::array kFamilies = {
            "split-compile-extended arch:gpu-architecture code:gpu-code gencode:generate-code "
            "rdc:relocatable-device-code e:entries maxrregcount ftz prec-div prec-sqrt fmad "
            "default-stream Werror diag-error diag-suppress diag-warn brief-diag:brief-diagnostics "
-           "jtd:jump-table-density device-stack-protector compress-mode frandom-seed sanitize"},
+           "jtd:jump-table-density device-stack-protector compress-mode frandom-seed sanitize "
+           "fdevice-sanitize fmax-errors apply-controls stdlib tile-preview "
+           "Xtileiras:tileiras-options"},
     Family{Role::kLinkFlag, "shared nodlink:no-device-link"},
     Family{Role::kLinkValue,
            "l:library L:library-path Xlinker:linker-options Xnvlink:nvlink-options cudart "
-           "cudadevrt"},
-    // These would otherwise pass for a joined value, or for the host compiler's.
+           "cudadevrt Xnvprune:nvprune-options Xarchive:archive-options arbin:archiver-binary"},
+    // These link, run, print, write other files, or change where nvcc finds its parts.
     Family{Role::kUncached,
-           "lib ltoir ldir time target-dir fdevice-time-trace fdevice-syntax-only "
-           "force-cl-env-setup"}};
+           "E:preprocess cuda dlink:device-link lib run run-args r:relocatable-link "
+           "host-relocatable-link hls:host-linker-script aug-hls:augment-host-linker-script "
+           "ldir:libdevice-directory target-dir:target-directory noprof:dont-use-profile "
+           "use-local-env force-cl-env-setup qpp-config idp:input-drive-prefix "
+           "ddp:dependency-drive-prefix dp:drive-prefix dryrun v:verbose v2:verbose2 time "
+           "fdevice-time-trace fdevice-time-trace-granularity fdevice-syntax-only keep keep-dir "
+           "save-temps clean:clean-targets code-ls:list-gpu-code arch-ls:list-gpu-arch h:help "
+           "V:version"}};
+
+// The options that say what a call makes.
+struct Phase {
+  std::string_view names;
+  Mode mode;
+  std::string_view suffix;
+};
+constexpr std::array kPhases = {Phase{"c dc dw", Mode::kObject, ".o"},
+                                Phase{"cubin", Mode::kDeviceCode, ".cubin"},
+                                Phase{"ptx", Mode::kDeviceCode, ".ptx"},
+                                Phase{"fatbin", Mode::kDeviceCode, ".fatbin"},
+                                Phase{"optix-ir", Mode::kDeviceCode, ".optixir"},
+                                Phase{"ltoir", Mode::kDeviceCode, ".ltoir"},
+                                Phase{"tilebc", Mode::kDeviceCode, ".tilebc"},
+                                Phase{"tilecubin", Mode::kDeviceCode, ".tile.cubin"},
+                                Phase{"tilefatbin", Mode::kDeviceCode, ".tile.fatbin"},
+                                Phase{"M MM", Mode::kDependencies, ".o"}};
 
 struct Known {
   std::string_view name;
@@ -174,8 +202,10 @@ class Parser {
           Member{"MF", &Arguments::depfile}, Member{"MT", &Arguments::target},
           Member{"ccbin", &Arguments::host_compiler}}) {
       if (name != its_name) continue;
-      if (repeated && result_.*member != value)
-        throw Uncached("unsupported option", Format("-{} twice", name));
+      if (repeated && result_.*member != value) {
+        if (name != "ccbin") throw Uncached("unsupported option", Format("-{} twice", name));
+        Keep("-ccbin", "again");  // As when a wrapper adds one. nvcc warns, and takes the last.
+      }
       // The shell would expand these on the way to the compiler.
       if (value.find_first_of("$`\"\\\n") != std::string_view::npos || value == "-")
         throw Uncached("text for the shell", value);
@@ -208,31 +238,31 @@ class Parser {
 
   // What an option means to the launcher, beyond being part of the key.
   void Notice(std::string_view name, std::string_view value) {
-    using Choice = std::pair<std::string_view, Mode>;
-    for (const auto& [its_name, mode] :
-         {Choice{"c", Mode::kObject}, Choice{"dc", Mode::kObject}, Choice{"dw", Mode::kObject},
-          Choice{"cubin", Mode::kCubin}, Choice{"ptx", Mode::kPtx}, Choice{"fatbin", Mode::kFatbin},
-          Choice{"M", Mode::kDependencies}, Choice{"MM", Mode::kDependencies}}) {
-      if (name != its_name) continue;
+    for (const auto& [names, mode, suffix] : kPhases) {
+      if (!IsOneOf(name, names)) continue;
       // nvcc lets -M stand beside -c, and then does not compile.
       const bool listing =
           std::minmax(result_.mode, mode) == std::minmax(Mode::kObject, Mode::kDependencies);
-      if (result_.mode != Mode::kLink && result_.mode != mode && !listing)
+      if (result_.mode != Mode::kLink && (result_.mode != mode || result_.suffix != suffix) &&
+          !listing)
         throw Uncached("unsupported option", Format("-{} after another phase", name));
       result_.mode = std::max(result_.mode, mode);
+      result_.suffix = suffix;
     }
     if (IsOneOf(name, "M MM MD MMD")) {
       if (std::exchange(result_.lists_headers, true))
         throw Uncached("unsupported option", Format("-{} after another of its kind", name));
       result_.lists_system_headers = !name.starts_with("MM");
     }
+    if (name == "apply-controls") result_.control_files.emplace_back(value);
     const bool passed_on = name.starts_with('X');
     result_.seeded |= name == "frandom-seed" || (passed_on && Contains(value, "random-seed"));
     result_.relocatable |= name == "dc" || (name == "rdc" && value != "false");
     result_.native_gpu |= IsOneOf(name, "arch code gencode") && Contains(value, "native");
-    result_.names_files |=
-        IsOneOf(name, "g G lineinfo dlto lto gen-opt-lto opt-info sanitize src-in-ptx Xcicc") ||
-        (IsOneOf(name, "arch code gencode") && Contains(value, "lto_"));
+    result_.names_files |= IsOneOf(name,
+                                   "g G lineinfo dlto lto gen-opt-lto opt-info sanitize "
+                                   "fdevice-sanitize src-in-ptx Xcicc optix-ir ltoir") ||
+                           (IsOneOf(name, "arch code gencode") && Contains(value, "lto_"));
   }
 
   void ReadOptionsFile(const std::string& path, int depth) {
@@ -263,14 +293,14 @@ class Parser {
 
 }  // namespace
 
+bool IsKnownOption(std::string_view option) { return Find(option).has_value(); }
+
 Arguments Arguments::Parse(const Strings& words) { return Parser().Parse(words); }
 
 std::string Arguments::OutputPath() const {
   if (mode == Mode::kDependencies) return output.empty() ? depfile : output;
   if (!output.empty()) return output;
-  constexpr std::array kSuffixes = {".o", ".o", ".cubin", ".ptx", ".fatbin"};
-  return JoinPath(output_folder, WithoutSuffix(NameOf(sources[0]))) +
-         kSuffixes.at(static_cast<size_t>(mode));
+  return JoinPath(output_folder, WithoutSuffix(NameOf(sources[0]))).append(suffix);
 }
 
 std::string Arguments::DepfilePath() const {

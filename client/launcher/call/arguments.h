@@ -21,7 +21,10 @@ struct Setting {
   Kind kind = Kind::kText;
 };
 
-enum class Mode { kLink, kObject, kCubin, kPtx, kFatbin, kDependencies };
+enum class Mode { kLink, kObject, kDeviceCode, kDependencies };
+
+// Whether the launcher's table has `option`, such as "--concat", be it as one that is not cached.
+bool IsKnownOption(std::string_view option);
 
 struct Arguments {
   // Reads options files and NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS too. Throws Uncached.
@@ -33,7 +36,9 @@ struct Arguments {
   std::string DepfileTarget() const;
 
   Mode mode = Mode::kLink;
+  std::string_view suffix = ".o";  // Of an output that is not named.
   Strings sources;
+  Strings control_files;  // Of --apply-controls.
   std::vector<Setting> settings;
   std::string host_compiler;
 

@@ -5,6 +5,7 @@
 
 #include "client/launcher/call/uncached.h"
 #include "common/base/process.h"
+#include "common/wrapper/variables.h"
 
 namespace archd::impl::launcher {
 namespace {
@@ -13,28 +14,14 @@ using enum Setting::Kind;
 using enum DigestTable::Kind;
 
 // Changes when the launcher would make another result of the same call.
-constexpr uint64_t kRecipe = 1;
+constexpr uint64_t kRecipe = 2;
 
-// Those that nvcc, its stages, gcc or clang were seen to ask for, and that can change a result.
-bool IsKeyed(std::string_view name) {
-  constexpr std::string_view kNames =
-      "INCLUDES SYSTEM_INCLUDES CUDAFE_FLAGS PTXAS_FLAGS OCG_FLAGS NVVM_FLAGS NVASM_FLAGS"
-      " LLVMC_FLAGS LLVMDIS_FLAGS compiler-bindir GCC_EXEC_PREFIX COMPILER_PATH GCC_COMPARE_DEBUG"
-      " GCC_EXTRA_DIAGNOSTIC_OUTPUT GCC_COLORS DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES"
-      " SOURCE_DATE_EPOCH CCC_OVERRIDE_OPTIONS EDG_BASE EDG_MODULES_PATH USR_INCLUDE"
-      " NV_NVVM_VERSION NVVMCCWIZ NVVM_IR_VER_CHK LLVM_OVERRIDE_PRODUCER";
-  if (name == "NVCC_PREPEND_FLAGS" || name == "NVCC_APPEND_FLAGS" || name == "NVCC_CCBIN")
-    return false;  // They count through what they mean.
-  return name.starts_with("NVCC_") || IsOneOf(name, kNames);
-}
-
+// Without those that count through what they mean.
 Strings KeyedVariables() {
-  Strings variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (IsKeyed(variable.substr(0, variable.find('=')))) variables.emplace_back(variable);
-  }
-  std::ranges::sort(variables);
+  Strings variables = CompilerVariables(CurrentEnvironment());
+  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"})
+    UnsetVariable(variables, name);
+  for (const char* name : kIncludePathVariables) UnsetVariable(variables, name);
   return variables;
 }
 
@@ -59,7 +46,7 @@ std::vector<Setting> EffectiveSettings(const Call& call) {
     if (setting.kind == kFile || setting.kind == kFolder || setting.kind == kSystemFolder)
       setting.value = call.base.Rebase(setting.value);
   }
-  for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"}) {
+  for (const char* name : kIncludePathVariables) {
     const std::string list = GetEnv(name);
     for (size_t at = 0; !list.empty() && at <= list.size();) {  // An empty entry counts too.
       const size_t end = std::min(list.find(':', at), list.size());
@@ -113,7 +100,7 @@ Call::Call(const std::string& nvcc, Strings call_words, Arguments parsed,
 
   const Strings variables = KeyedVariables();
   literal_text = Join(variables, "\n");
-  const std::string profile = nvcc + ".profile";
+  const std::string profile = JoinPath(FolderOf(nvcc), "nvcc.profile");
   toolkit_key = KeyBuilder("toolkit", &fields)
                     .Add("archd's recipe", kRecipe)
                     .Add("nvcc", digests.Require(nvcc, kProgram))
@@ -122,7 +109,9 @@ Call::Call(const std::string& nvcc, Strings call_words, Arguments parsed,
                     .Finish();
 
   KeyBuilder builder("nvcc call", &fields);
-  builder.Add("host compiler", digests.Require(compilers.host, kProgram))
+  builder
+      .Add("host compiler",
+           compilers.host_is_wrapper ? Digest() : digests.Require(compilers.host, kProgram))
       .Add("assembler",
            digests.Of(AT_FDCWD, compilers.assembler.c_str(), kProgram).value_or(Digest()))
       .Add("source text", digests.Require(source(), kSource))
@@ -131,9 +120,12 @@ Call::Call(const std::string& nvcc, Strings call_words, Arguments parsed,
       .Add("include folders that are one", SameFolders(settings, compilers.toolkit));
   if (base.holds_working_folder()) builder.Add("ARCHD_BASE_DIR", "set");
   if (arguments.native_gpu) builder.Add("native GPUs", compilers.NativeGpus());
-  if (!arguments.native_cpu.empty())
+  if (!arguments.native_cpu.empty() && !compilers.host_is_wrapper) {
     builder.Add("native CPU",
-                Digest::Of(places.AbstractText(compilers.NativeCpu(arguments.native_cpu))));
+                Digest::Of(places.AbstractText(NativeCpu(compilers.host, arguments.native_cpu))));
+  }
+  for (const std::string& path : arguments.control_files)
+    builder.Add(path, digests.Require(path, kSource));
 
   Strings system_folders = {compilers.toolkit};
   for (const auto& [name, value, kind] : settings) {
@@ -164,6 +156,12 @@ Call::Call(const std::string& nvcc, Strings call_words, Arguments parsed,
   for (std::string& real : real_forms) places.AddRealForm(std::move(real));
   key = builder.Add("toolkit", toolkit_key).Finish();
   fields.pop_back();
+}
+
+WrapperRun& Call::RunHostWrapper(const WrapperCalls& calls, const std::string& scratch) const {
+  std::unique_ptr<WrapperRun>& run = wrapper_runs[Encode(calls)];
+  if (!run || !scratch.empty()) run = std::make_unique<WrapperRun>(*this, calls, scratch);
+  return *run;
 }
 
 std::string Call::Identity() const {

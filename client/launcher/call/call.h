@@ -4,6 +4,7 @@
 #include "client/launcher/call/arguments.h"
 #include "client/launcher/call/compilers.h"
 #include "client/launcher/call/digest_table.h"
+#include "client/launcher/call/host_wrapper.h"
 #include "client/launcher/call/places.h"
 
 namespace archd::impl::launcher {
@@ -13,10 +14,13 @@ struct Call {
   // Throws Uncached.
   Call(const std::string& nvcc, Strings words, Arguments arguments, const std::string& base_folder,
        DigestTable& digests);
+  Call(const Call&) = delete;
 
   const std::string& source() const { return arguments.sources[0]; }
   // The source and the output, which tell this object from the others of a program.
   std::string Identity() const;
+  // Manifests that list the same calls share one run. With `scratch` it is a new one, for a miss.
+  WrapperRun& RunHostWrapper(const WrapperCalls& calls, const std::string& scratch = "") const;
 
   Strings words;
   Arguments arguments;
@@ -32,6 +36,7 @@ struct Call {
   Digest toolkit_key;  // nvcc, and the variables that its programs read.
   Digest key;
   std::vector<KeyField> fields;
+  mutable std::map<std::string, std::unique_ptr<WrapperRun>> wrapper_runs;
 };
 
 }  // namespace archd::impl::launcher

@@ -5,22 +5,14 @@
 
 #include "client/launcher/call/uncached.h"
 #include "common/base/process.h"
-#include "common/image/elf.h"
+#include "common/wrapper/recognize.h"
 
 namespace archd::impl::launcher {
 namespace {
 
-bool IsWrapper(std::string_view real_path) {
+bool IsCompilerCache(std::string_view real_path) {
   const std::string_view name = NameOf(real_path);
   return name.ends_with("cache") || name == "distcc" || name == "icecc";
-}
-
-// A script may choose its compiler anew each time, from anything.
-void RequireProgram(const std::string& path) {
-  std::string magic(SELFMAG, '\0');
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (read(file.get(), magic.data(), magic.size()) < 0 || !ElfFile::Matches(magic))
-    throw Uncached("compiler is a script or wrapper", path);
 }
 
 std::string Ask(const Command& command) {
@@ -49,30 +41,29 @@ std::string FindNvcc(const std::string& name) {
   for (const std::string& folder : folders) {
     const std::string found = FindOnPath(NameOf(name), folder);
     // ccache would look for the next nvcc, and find the launcher again.
-    if (!found.empty() && is_other(found) && !IsWrapper(RealPath(found)))
+    if (!found.empty() && is_other(found) && !IsCompilerCache(RealPath(found)))
       return AbsolutePath(found);
   }
   return {};
 }
 
 std::string FindTool(const std::string& name, std::string_view path) {
-  if (Contains(name, "/") && !IsWrapper(RealPath(name))) return name;
+  if (Contains(name, "/") && !IsCompilerCache(RealPath(name))) return name;
   for (const std::string_view folder : Split(path, ":")) {
     std::string found = FindOnPath(NameOf(name), folder);
-    if (!found.empty() && !IsWrapper(RealPath(found))) return found;
+    if (!found.empty() && !IsCompilerCache(RealPath(found))) return found;
   }
   throw Uncached("compiler not found", name);
 }
 
 Compilers::Compilers(std::string nvcc_path, std::string chosen_host) : nvcc(std::move(nvcc_path)) {
-  if (NameOf(nvcc) != "nvcc") throw Uncached("compiler is not nvcc", nvcc);
-  RequireProgram(nvcc);
   toolkit = FolderOf(FolderOf(nvcc));
   const std::string path = Format("{}:{}", FolderOf(nvcc), GetEnv("PATH"));
   if (chosen_host.empty()) chosen_host = GetEnv("NVCC_CCBIN");
   if (chosen_host.empty()) chosen_host = "gcc";
   host = FindTool(IsFolder(chosen_host) ? chosen_host + "/gcc" : chosen_host, path);
-  RequireProgram(host);
+  host_is_wrapper = !IsRealHostCompiler(host.c_str());
+  if (host_is_wrapper) return;
   host_prefix = FolderOf(FolderOf(RealPath(host)));
   assembler = FindOnPath("as", path);
 }
@@ -85,7 +76,7 @@ std::string Compilers::NativeGpus() const {
   return gpus;
 }
 
-std::string Compilers::NativeCpu(const Strings& options) const {
+std::string NativeCpu(const std::string& host, const Strings& options) {
   Command command{.arguments = {AbsolutePath(host), "-###", "-E", "-xc++", "/dev/null"},
                   .folder = "/"};
   Append(command.arguments, options);

@@ -12,17 +12,20 @@ std::string FindNvcc(const std::string& name);
 // Throws Uncached.
 std::string FindTool(const std::string& name, std::string_view path);
 
+// What `options` such as -march=native mean to this host compiler here. Throws Uncached.
+std::string NativeCpu(const std::string& host, const Strings& options);
+
 struct Compilers {
-  // `nvcc` is absolute, and `chosen_host` is the value of -ccbin. Throws Uncached.
+  // `nvcc` is the real one, and absolute. `chosen_host` is the value of -ccbin. Throws Uncached.
   Compilers(std::string nvcc, std::string chosen_host);
 
-  // What -arch=native, and `options` such as -march=native, mean here. Both throw Uncached.
+  // What -arch=native means here. Throws Uncached.
   std::string NativeGpus() const;
-  std::string NativeCpu(const Strings& options) const;
 
   std::string nvcc;
   std::string toolkit;
   std::string host;
+  bool host_is_wrapper = false;  // The next two are then empty: see host_wrapper.h.
   std::string host_prefix;
   std::string assembler;  // The one on PATH, if any.
 };

@@ -29,7 +29,7 @@ std::string_view BytesOf(const auto& value) {
 }
 
 std::optional<FileStamp> StampAt(int folder, const char* path) {
-  struct stat status {};
+  struct stat status{};
   if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 ||
       !(*path == 0 ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
     return {};
@@ -40,7 +40,7 @@ std::optional<FileStamp> StampAt(int folder, const char* path) {
 bool HoldsStill(const Fd& file, const FileStamp& stamp, const auto& read) {
   const bool settled = stamp.Settled();
   read();
-  struct stat status {};
+  struct stat status{};
   return settled && fstat(file.get(), &status) == 0 && FileStamp::From(status) == stamp;
 }
 
@@ -164,7 +164,7 @@ bool DigestTable::LacksAll(int folder, const std::string& names) {
   if (folder < 0) return true;
   const auto any_exists = [&](int flags) {
     bool exists = false;
-    struct stat status {};
+    struct stat status{};
     ForEachName(names,
                 [&](const char* name) { exists |= fstatat(folder, name, &status, flags) == 0; });
     return exists;

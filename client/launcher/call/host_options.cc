@@ -91,4 +91,15 @@ void ReadHostOptions(const Strings& words, Arguments& arguments) {
   }
 }
 
+void ReadWrapperOptions(const Strings& words, Arguments& arguments) {
+  for (const std::string& word : words) {
+    // These name macros, or files and folders whose use is traced; the others are their values.
+    const bool is_plain = word.starts_with('-')
+                              ? StartsWithAny(word, {"-I", "-i", "-D", "-U", "-B", "-L", "-l", "-x",
+                                                     "--param", "--sysroot", "-Xlinker", "-nostd"})
+                              : !word.starts_with('@');
+    if (!is_plain) ReadHostOptions({word}, arguments);
+  }
+}
+
 }  // namespace archd::impl::launcher

@@ -8,4 +8,7 @@ namespace archd::impl::launcher {
 // Adds them to `arguments`. Throws Uncached for one whose effect a hit could not repeat.
 void ReadHostOptions(const Strings& words, Arguments& arguments);
 
+// The same for the words that a wrapper added, which the key covers by other means.
+void ReadWrapperOptions(const Strings& words, Arguments& arguments);
+
 }  // namespace archd::impl::launcher

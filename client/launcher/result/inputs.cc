@@ -111,7 +111,7 @@ Strings Inputs::Sources() const {
 
 std::vector<Manifest::Folder> Inputs::Folders(const Places& places) const {
   std::map<std::string, Manifest::Folder> folders;
-  const auto add = [&](std::string_view path, std::string Manifest::Folder::*list) {
+  const auto add = [&](std::string_view path, std::string Manifest::Folder::* list) {
     const std::string abstract = places.AbstractPath(path);
     // A place itself is named from within, since its own name may differ.
     const bool is_place = abstract != path && !Contains(abstract, "/");

@@ -35,6 +35,9 @@ Evaluation::Evaluation(std::string_view note, const Call& its_call, DigestTable&
   if (manifest.pins.working_folder) pinned.push_back(RealPath("."));
   if (manifest.pins.identity) pinned.push_back(call.Identity());
 
+  // The wrapper runs while the files are looked at.
+  WrapperRun* wrapper =
+      call.compilers.host_is_wrapper ? &call.RunHostWrapper(manifest.wrapper_calls) : nullptr;
   KeyBuilder key("nvcc result");
   for (const Manifest::Folder& folder : manifest.folders) {
     const std::string path = call.places.Concrete(folder.path);
@@ -47,6 +50,10 @@ Evaluation::Evaluation(std::string_view note, const Call& its_call, DigestTable&
     if (!holds) return;
     key.Add("sources", *sources).Add("programs", *programs);
   }
+  if (wrapper != nullptr) {
+    wrapped = &wrapper->Finish(digests);
+    key.Add("host compiler calls", wrapped->digest);
+  }
   package = key.Add("call", call.key).Add("manifest", note).AddEach("pinned", pinned).Finish();
 }
 
@@ -58,13 +65,19 @@ std::string Evaluation::Fingerprints() const {
   return fingerprints;
 }
 
-Strings Evaluation::Differences(std::string_view old_fingerprints,
-                                const Strings& old_pinned) const {
+Strings Evaluation::Differences(const Package& old) const {
+  std::string_view old_fingerprints = old.fingerprints;
+  const Strings& old_pinned = old.pinned;
   Strings differences;
+  if (wrapped != nullptr && !old.wrapped.empty() && wrapped->digest != old.wrapped) {
+    differences.push_back(Format("the wrapper {} runs something else than before: now {} {}",
+                                 call.compilers.host, wrapped->invocations.at(0).arguments[0],
+                                 Join(wrapped->added_options, " ")));
+  }
   ForEachFile(*this, [&](const std::string& path, const std::optional<Digest>& digest) {
-    const std::string_view old = old_fingerprints.substr(0, kFingerprintBytes);
-    old_fingerprints.remove_prefix(old.size());
-    if (!digest || !digest->bytes().starts_with(old))
+    const std::string_view before = old_fingerprints.substr(0, kFingerprintBytes);
+    old_fingerprints.remove_prefix(before.size());
+    if (!digest || !digest->bytes().starts_with(before))
       differences.push_back(path + (digest ? " changed" : " is gone"));
   });
   for (const Manifest::Folder& folder : manifest.folders) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/launcher/call/call.h"
-#include "common/base/codec.h"
+#include "client/launcher/result/package.h"
 
 namespace archd::impl::launcher {
 
@@ -32,25 +32,29 @@ struct Manifest {
   std::vector<Folder> folders;
   Pins pins;
   std::string dependencies;  // For the depfile, in its order.
+  WrapperCalls wrapper_calls;
 
-  static auto Fields(auto& m) { return std::tie(m.folders, m.pins, m.dependencies); }
+  static auto Fields(auto& m) {
+    return std::tie(m.folders, m.pins, m.dependencies, m.wrapper_calls);
+  }
 };
 
 // A manifest, held against this machine.
 struct Evaluation {
-  // `note` is the encoded and compressed manifest. Throws kInvalid.
+  // `note` is the encoded and compressed manifest. Throws kInvalid or Uncached.
   Evaluation(std::string_view note, const Call& call, DigestTable& digests);
 
   // The first bytes of each file's digest, kept in a package to explain later misses.
   std::string Fingerprints() const;
-  // Which inputs differ from those of a package with these fingerprints and pinned values.
-  Strings Differences(std::string_view old_fingerprints, const Strings& old_pinned) const;
+  // Which inputs differ from those of the `old` package.
+  Strings Differences(const Package& old) const;
 
   const Call& call;
   DigestTable& digests;
   Manifest manifest;
   Strings pinned;
-  std::optional<Digest> package;  // Empty if a file is gone or new.
+  const WrapperRun::Outcome* wrapped = nullptr;  // If the host compiler is a wrapper.
+  std::optional<Digest> package;                 // Empty if a file is gone or new.
 };
 
 std::string MakeNote(const Manifest& manifest);

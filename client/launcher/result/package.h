@@ -37,6 +37,7 @@ struct Package {
   uint64_t millis = 0;  // That the stages took, one after the other.
   std::string fingerprints;
   Strings pinned;
+  Digest wrapped;  // What the host compiler's wrapper ran, if it is one.
 
   // `rest` has the members that are not compressed.
   static std::string Pack(const Outputs& outputs, std::vector<StageResult> stages, Package rest);
@@ -45,7 +46,7 @@ struct Package {
   std::vector<StageResult> UnpackStages() const;
 
   static auto Fields(auto& m) {
-    return std::tie(m.outputs, m.stages, m.millis, m.fingerprints, m.pinned);
+    return std::tie(m.outputs, m.stages, m.millis, m.fingerprints, m.pinned, m.wrapped);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "common/image/elf.h"
 #include "common/image/ptx.h"
+#include "common/image/tile_ir.h"
 
 namespace archd::impl::launcher {
 namespace {
@@ -79,7 +80,8 @@ Manifest::Pins FindPins(const Call& call, const Evidence& evidence) {
     if (folder.empty()) continue;
     const std::string decimal = PtxBytes(folder);
     const auto in_ptx = [&](const std::string& ptx) {
-      return Contains(ptx, decimal) || Mentions(ptx, folder);
+      return Contains(ptx, decimal) || Mentions(ptx, folder) ||
+             (IsTileIr(ptx) && Contains(ptx, folder));  // Its strings have nothing between them.
     };
     const auto has_file = [&](const Passage& passage) { return IsWithin(passage.file, folder); };
     pinned[place] = Mentions(call.literal_text, folder) || IsInCode(code, folder) ||

@@ -10,7 +10,7 @@ struct Evidence {
   const std::vector<Passage>& passages;  // Of all passes.
   Strings sources;                       // The paths of all files read.
   std::string_view output;
-  Strings ptx;  // What the output may hold in compressed form.
+  Strings ptx;  // Or Tile IR: what the output may hold in compressed form.
   std::string module_id;
 };
 

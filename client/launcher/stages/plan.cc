@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "client/launcher/call/host_options.h"
 #include "client/launcher/call/uncached.h"
 #include "client/launcher/call/words.h"
 #include "common/base/process.h"
@@ -35,7 +36,7 @@ std::string WithSteadyNames(std::string_view line, std::string_view scratch) {
 class Reader {
  public:
   Reader(const Call& call, const std::string& scratch) : call_(call), scratch_(scratch) {
-    for (char** entry = environ; *entry != nullptr; ++entry) SetVariable(*entry);
+    for (const std::string& variable : CurrentEnvironment()) SetVariable(variable);
     SetVariable("TMPDIR=" + scratch);
   }
 
@@ -114,6 +115,7 @@ class Reader {
     if (name == "cudafe++") return kSplit;
     if (name == "cicc") return kDeviceCompile;
     if (name == "ptxas") return kAssemble;
+    if (name == "tileiras") return kAssembleTiles;
     if (name == "fatbinary") return kPack;
     Unknown(words[0]);
   }
@@ -131,7 +133,7 @@ class Reader {
       std::string_view value = word;
       if (before == "--module_id_file_name" && makes_id) {
         write(plan_.module_id_file = word, true);
-      } else if (before == "-o" || before == "-olto" ||
+      } else if (before == "-o" || before == "-olto" || before == "--tile_bc_file_name" ||
                  (before == "--stub_file_name" && stage.kind == kDeviceCompile)) {
         write(word, true);
       } else if (before == "--gen_c_file_name" || before == "--gen_device_file_name") {
@@ -202,15 +204,28 @@ Plan Plan::Read(const Call& call, const std::string& scratch, std::string_view l
 }
 
 Plan Plan::For(const Call& call, const std::string& scratch) {
-  Command command{.arguments = {call.compilers.nvcc, "--dryrun"},
-                  .environment = Strings{"TMPDIR=" + scratch}};
+  Strings environment = CurrentEnvironment();
+  SetVariable(environment, "TMPDIR", scratch);
+  Command command{{call.compilers.nvcc, "--dryrun"}, std::move(environment)};
   Append(command.arguments, call.words);
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("TMPDIR=")) command.environment->emplace_back(*entry);
-  }
   const Finished finished = Run(command);
   if (finished.status != 0) throw Uncached("nvcc refuses the call", Trim(finished.output));
   return Read(call, scratch, finished.output);
+}
+
+void Plan::UnwrapHostCompiler(Call& call, const std::string& scratch, DigestTable& digests) {
+  std::vector<Strings> commands;
+  for (const Stage& stage : stages) {
+    if (stage.runs_host_compiler()) commands.push_back(stage.words);
+  }
+  wrapper_calls = WrapperRun::Describe(call, commands, environment, scratch);
+  const WrapperRun::Outcome& outcome = call.RunHostWrapper(wrapper_calls, scratch).Finish(digests);
+  auto invocation = outcome.invocations.begin();
+  for (Stage& stage : stages) {
+    if (stage.runs_host_compiler()) stage.unwrapped = *invocation++;
+  }
+  ReadWrapperOptions(outcome.added_options, call.arguments);
+  for (const std::string& word : outcome.added_options) call.literal_text.append("\n").append(word);
 }
 
 }  // namespace archd::impl::launcher

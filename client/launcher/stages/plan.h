@@ -6,7 +6,15 @@
 namespace archd::impl::launcher {
 
 struct Stage {
-  enum class Kind { kPreprocess, kSplit, kDeviceCompile, kAssemble, kPack, kHostCompile };
+  enum class Kind {
+    kPreprocess,
+    kSplit,
+    kDeviceCompile,
+    kAssemble,
+    kAssembleTiles,
+    kPack,
+    kHostCompile
+  };
 
   bool runs_host_compiler() const {
     return kind == Kind::kPreprocess || kind == Kind::kHostCompile;
@@ -17,7 +25,8 @@ struct Stage {
   Strings reads;   // Temporary files.
   Strings writes;  // Those that later stages can need; or the call's output.
   std::vector<size_t> after;
-  bool silent = false;  // nvcc would not have run it.
+  std::optional<Invocation> unwrapped;  // What really runs, if the program is a wrapper.
+  bool silent = false;                  // nvcc would not have run it.
 };
 
 struct Plan {
@@ -26,7 +35,12 @@ struct Plan {
   // The same, from what `nvcc --dryrun` printed.
   static Plan Read(const Call& call, const std::string& scratch, std::string_view listing);
 
+  // Learns what a wrapper makes of each call of the host compiler, and tells `call` of the options
+  // that it adds. Throws Uncached.
+  void UnwrapHostCompiler(Call& call, const std::string& scratch, DigestTable& digests);
+
   std::vector<Stage> stages;
+  WrapperCalls wrapper_calls;
   Strings environment;
   Strings temporary_files;
   std::string module_id_file;

@@ -34,12 +34,6 @@ class Runner {
     const std::string library = Format("{}/lib/archd/{}", InstallPrefix(), kTracerLibrary);
     library_ = Fd(open(library.c_str(), O_RDONLY | O_CLOEXEC));
     if (!library_) throw Uncached("compiler cannot be traced", library);
-    SetVariable("LD_PRELOAD", Format("{} /proc/self/fd/{}", GetEnv("LD_PRELOAD"), kLibraryFd));
-    SetVariable(kTraceVariable, Format("/proc/self/fd/{}", kTraceFd));
-    if (call.base.holds_working_folder()) {
-      SetVariable(kHideFolderVariable, "1");
-      SetVariable("PWD", kWorkingFolder);
-    }
   }
   Runner(const Runner&) = delete;
   ~Runner() { StopFrom(0); }
@@ -64,10 +58,15 @@ class Runner {
     Fd trace = MemoryFile();
   };
 
-  void SetVariable(const char* name, std::string_view value) {
-    const std::string lead = Format("{}=", name);
-    std::erase_if(plan_.environment, [&](const auto& old) { return old.starts_with(lead); });
-    plan_.environment.push_back(lead + std::string(value));
+  Strings WithTracer(Strings environment) const {
+    SetVariable(environment, "LD_PRELOAD",
+                Format("{} /proc/self/fd/{}", GetVariable(environment, "LD_PRELOAD"), kLibraryFd));
+    SetVariable(environment, kTraceVariable, Format("/proc/self/fd/{}", kTraceFd));
+    if (call_.base.holds_working_folder()) {
+      SetVariable(environment, kHideFolderVariable, "1");
+      SetVariable(environment, "PWD", kWorkingFolder);
+    }
+    return environment;
   }
 
   void StartAll() {
@@ -115,9 +114,13 @@ class Runner {
   }
 
   void Start(size_t number) {
+    const Stage& stage = plan_.stages[number];
+    Invocation call = stage.unwrapped.value_or(Invocation{stage.words, plan_.environment});
     Child child;
-    child.process = Spawn({.arguments = plan_.stages[number].words,
-                           .environment = plan_.environment,
+    WriteAll(child.out.get(), call.out);
+    WriteAll(child.err.get(), call.err);
+    child.process = Spawn({.arguments = std::move(call.arguments),
+                           .environment = WithTracer(std::move(call.environment)),
                            .descriptors = {{STDOUT_FILENO, child.out.get()},
                                            {STDERR_FILENO, child.err.get()},
                                            {kTraceFd, child.trace.get()},

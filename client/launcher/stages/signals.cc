@@ -2,8 +2,6 @@
 
 #include <sys/wait.h>
 
-#include "common/base/process.h"
-
 namespace archd::impl::launcher {
 
 HeldSignals::HeldSignals() {
@@ -11,7 +9,7 @@ HeldSignals::HeldSignals() {
   sigemptyset(&held_);
   sigaddset(&held_, SIGCHLD);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction action {};
+    struct sigaction action{};
     sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&held_, number);
   }
@@ -26,8 +24,9 @@ void HeldSignals::Wait(Millis longest) const {
   Fail(Code::kDeadline, "interrupted");
 }
 
-int HeldSignals::Run(const Strings& words) const {
-  const pid_t child = Spawn({.arguments = words, .descriptors = {{0, 0}, {1, 1}, {2, 2}}});
+int HeldSignals::Run(Command command) const {
+  command.inherits_descriptors = true;
+  const pid_t child = Spawn(command);
   int status = 0;
   try {
     while (waitpid(child, &status, WNOHANG) == 0) Wait(Seconds(1));

@@ -3,8 +3,7 @@
 
 #include <csignal>
 
-#include "common/base/clock.h"
-#include "common/base/text.h"
+#include "common/base/process.h"
 
 namespace archd::impl::launcher {
 
@@ -18,8 +17,8 @@ class HeldSignals {
   // Returns when a child ends, or after `longest`. Throws kDeadline if the launcher is to end.
   void Wait(Millis longest) const;
 
-  // Runs a command with the launcher's standard streams, and returns its exit status.
-  int Run(const Strings& words) const;
+  // Runs a command with the launcher's descriptors, and returns its exit status.
+  int Run(Command command) const;
 
  private:
   sigset_t held_{};

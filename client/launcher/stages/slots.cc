@@ -13,7 +13,7 @@ namespace {
 constexpr uint64_t kStageBytes = 3ULL << 30;
 
 bool SetLock(const Fd& file, unsigned core, int16_t type) {
-  const struct flock lock { .l_type = type, .l_whence = SEEK_SET, .l_start = core, .l_len = 1 };
+  const struct flock lock{.l_type = type, .l_whence = SEEK_SET, .l_start = core, .l_len = 1};
   return fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
 }
 

@@ -75,7 +75,8 @@ class RawModule:
     def _load(self, device: int) -> archd.Module:
         options = [*self.options, "-ftz=true"]  # CuPy always flushes denormals.
         if "cupy/" in self.code:
-            options.append("-I" + os.path.join(os.path.dirname(cupy.__file__), "_core", "include"))
+            folder = os.path.join(os.path.dirname(cupy.__file__), "_core", "include")
+            options.append("-I" + folder.replace(",", "\\,"))  # A bare comma parts two folders.
         request = archd.Request(
             source=self.code,
             options=options,
