@@ -41,7 +41,7 @@ TEST_F(LauncherWrappers, AnNvccScriptIsKeyedByWhatItRunsEachTime) {
   EXPECT_EQ(Get(nvcc), "local hit: 1");
   EXPECT_EQ(Get(nvcc, "", {"VALUE=2"}), "miss: 2");
   Script("bin/nvcc", R"x(NVCC_APPEND_FLAGS=-DN=$(cat value) "$REAL_NVCC" "$@")x");
-  for (const auto& [value, outcome] : {std::pair("3", "miss: 3"), {"1", "local hit: 1"}}) {
+  for (const auto& [value, outcome] : {std::pair("3", "miss: 3"), {"4", "miss: 4"}, {"3", "local hit: 3"}}) {
     Write("value", value);
     EXPECT_EQ(Get(nvcc), outcome);
   }
