@@ -98,9 +98,10 @@ struct PublishRequest {
   std::vector<Link> links;
   std::string source;
   CudaVersion toolkit;
+  std::vector<Digest> derived_from;
 
   static auto Fields(auto& m) {
-    return std::tie(m.package, m.record, m.links, m.source, m.toolkit);
+    return std::tie(m.package, m.record, m.links, m.source, m.toolkit, m.derived_from);
   }
 };
 
