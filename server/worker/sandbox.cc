@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/landlock.h>
+#include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -27,27 +29,68 @@ constexpr uint64_t kRefer = 1 << 13;
 constexpr uint64_t kTruncate = 1 << 14;
 constexpr uint64_t kReadFile = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE;
 
-// What Landlock does not cover, or covers only on new kernels.
-constexpr std::string_view kDeniedCalls =
-    // The network, and other processes.
-    "socket socketpair connect bind ptrace process_vm_readv process_vm_writev process_madvise kcmp "
-    "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open pidfd_getfd pidfd_send_signal "
-    "setpriority sched_setscheduler sched_setparam sched_setattr ioprio_set "
-    "shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl mq_open "
-    "mq_unlink "
-    // Leaving the process group, which is what gets counted and killed.
-    "setsid setpgid "
-    // Changes to files by path, and ways around paths.
-    "truncate chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes utimensat "
-    "futimesat setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr "
-    "name_to_handle_at open_by_handle_at inotify_init inotify_init1 fanotify_init memfd_create "
-    "io_uring_setup "
-    // The kernel itself, should the daemon run as root.
-    "unshare setns mount umount2 pivot_root chroot open_tree move_mount fsopen fsmount fspick "
-    "mount_setattr bpf perf_event_open userfaultfd keyctl add_key request_key init_module "
-    "finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff syslog acct "
-    "settimeofday clock_settime clock_adjtime adjtimex sethostname setdomainname iopl ioperm "
-    "quotactl vhangup";
+// The calls that a compile may make with any arguments. They act on the process itself, on
+// descriptors that it holds, or on paths, where Landlock decides. Every other call fails with
+// ENOSYS, upon which libc tries an older one: so it does for clone3 and openat2, whose arguments a
+// filter cannot read.
+constexpr std::string_view kAllowedCalls =
+    // Open files, pipes, and the socket that the job came by.
+    "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close "
+    "close_range dup dup2 dup3 pipe pipe2 fstat fstatfs getdents getdents64 ftruncate fsync "
+    "fdatasync fadvise64 readahead flock sendfile copy_file_range splice sendto sendmsg recvfrom "
+    "recvmsg shutdown "
+    // Paths.
+    "creat stat lstat newfstatat statx statfs access faccessat faccessat2 readlink readlinkat "
+    "getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat "
+    "umask "
+    // Memory.
+    "brk mmap mremap munmap mprotect msync mincore membarrier get_mempolicy "
+    // Threads and children.
+    "fork vfork execve execveat wait4 waitid exit exit_group futex futex_waitv set_tid_address "
+    "set_robust_list rseq arch_prctl sched_yield "
+    // Its own signals and timers, and waiting.
+    "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait "
+    "sigaltstack restart_syscall alarm getitimer setitimer timer_create timer_settime "
+    "timer_gettime timer_delete pause nanosleep clock_nanosleep poll ppoll select pselect6 "
+    "epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2 "
+    // Facts about itself and the host.
+    "getpid getppid gettid getpgrp getpgid getsid getuid geteuid getresuid getgid getegid "
+    "getresgid getgroups getrlimit setrlimit getrusage getpriority getcpu times uname sysinfo "
+    "getrandom time gettimeofday clock_gettime clock_getres sched_getaffinity sched_getparam "
+    "sched_getscheduler sched_get_priority_max sched_get_priority_min";
+
+// A call that is allowed if one of its arguments passes a test.
+struct NarrowCall {
+  std::string_view name;
+  scmp_arg_cmp test;
+};
+
+std::vector<NarrowCall> NarrowCalls() {
+  constexpr uint64_t kLeavesTheJob = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                                     CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET | CLONE_PARENT;
+  std::vector<NarrowCall> calls = {{"clone", {0, SCMP_CMP_MASKED_EQ, kLeavesTheJob, 0}},
+                                   {"prlimit64", {0, SCMP_CMP_EQ, 0, 0}},  // Of itself.
+                                   {"sched_setaffinity", {0, SCMP_CMP_EQ, 0, 0}},
+                                   {"madvise", {2, SCMP_CMP_LT, MADV_HWPOISON, 0}}};
+  const auto with_values = [&](std::string_view name, unsigned argument,
+                               std::initializer_list<uint64_t> values) {
+    for (const uint64_t value : values) calls.push_back({name, {argument, SCMP_CMP_EQ, value, 0}});
+  };
+  // Not F_SETOWN, which has signals sent to another process, nor leases.
+  with_values(
+      "fcntl", 1,
+      {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW});
+  // Others can change a file's attributes through a descriptor that is open only for reading.
+  with_values("ioctl", 1, {TCGETS, TIOCGWINSZ, TIOCGPGRP, FIONREAD, FIONBIO, FIOCLEX, FIONCLEX});
+  with_values("prctl", 0, {PR_SET_NAME, PR_GET_NAME, PR_CAPBSET_READ});
+  // Before Linux 6.2, Landlock lets O_TRUNC empty a file that may only be read.
+  for (const auto& [name, flags] : {std::pair("open", 1U), std::pair("openat", 2U)}) {
+    calls.push_back({name, {flags, SCMP_CMP_MASKED_EQ, O_TRUNC, 0}});
+    for (const uint64_t mode : {O_WRONLY, O_RDWR})
+      calls.push_back({name, {flags, SCMP_CMP_MASKED_EQ, O_ACCMODE, mode}});
+  }
+  return calls;
+}
 
 int LandlockVersion() {
   return static_cast<int>(
@@ -104,16 +147,18 @@ std::string SandboxProblem() {
 }
 
 Sandbox::Sandbox() {
-  const Owned<void> filter(seccomp_init(SCMP_ACT_ALLOW), seccomp_release);
+  const Owned<void> filter(seccomp_init(SCMP_ACT_ERRNO(ENOSYS)), seccomp_release);
   bool valid = filter != nullptr;
-  for (const std::string_view name : Split(kDeniedCalls, " ")) {
+  const auto allow = [&](std::string_view name, const scmp_arg_cmp* test) {
     const int call = seccomp_syscall_resolve_name(std::string(name).c_str());
-    if (call < 0) continue;  // Not on this architecture.
-    valid = valid && seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(EPERM), call, 0) == 0;
-  }
-  const scmp_arg_cmp other_process{0, SCMP_CMP_NE, 0, 0};
-  valid = valid && seccomp_rule_add_array(filter.get(), SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64),
-                                          1, &other_process) == 0;
+    if (call < 0) return;  // This architecture or this libseccomp lacks it, so it stays refused.
+    valid = valid && seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call,
+                                            test == nullptr ? 0 : 1, test) == 0;
+  };
+  for (const std::string_view name : Split(kAllowedCalls, " ")) allow(name, nullptr);
+  for (const NarrowCall& call : NarrowCalls()) allow(call.name, &call.test);
+  // A tree, so that a call is found in a few steps.
+  valid = valid && seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0;
   const Fd file(memfd_create("filter", MFD_CLOEXEC));
   if (!valid || seccomp_export_bpf(filter.get(), file.get()) != 0 ||
       lseek(file.get(), 0, SEEK_SET) != 0) {

@@ -1,4 +1,11 @@
 // What a compile can reach, and what bounds it.
+#include "server/worker/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -28,6 +35,8 @@ class Confinement : public InWorld {
     const std::string secret = Write("outside/secret.h", "#error SECRET\n");
     const std::string up = "../../../../../../../../..";
     for (const char* compiler : {"nvrtc", "nvcc"}) {
+      Write("src/k.cu", ValueKernel("1"));
+      EXPECT_EQ(Build({"src/k.cu", "--compiler", compiler}).kernels(), "value<1>");
       for (const std::string& text :
            {Format("#include \"{}\"\n", secret), Format("#include <{}/FORMAT>\n", daemon.store()),
             Format("#if __has_include(\"{}\")\n#endif\n", Path("outside/absent.h")),
@@ -55,7 +64,7 @@ TEST_F(Confinement, ACompilerReachesNoFileNetworkOrProcess) {
   const std::string victim = Write("victim", "whole");
   const Output output =
       CompileWith(Format(R"(
-try() {{ if ("$@") >/dev/null 2>&1; then echo "could $*"; fi; }}
+try() {{ type "$1" >/dev/null; if ("$@") >/dev/null 2>&1; then echo "could $*"; fi; }}
 connect() {{ exec 9<>/dev/tcp/127.0.0.1/{3}; }}
 try cat {0}/FORMAT; try ls {0}; try ls ..; try cat /proc/{2}/environ
 try touch ../x; try touch {1}.new; try truncate -s 0 {1}; try chmod 777 {1}; try rm {1}; try ln {1} x; try ln -s {1} y
@@ -65,6 +74,39 @@ try cp /usr/bin/true tmp/true; try tmp/true)",
   EXPECT_EQ(output.status, 0);
   EXPECT_EQ(output.err, "could cp /usr/bin/true tmp/true\n");
   EXPECT_EQ(ReadFile(victim), "whole");
+}
+
+TEST_F(Confinement, ASystemCallIsRefusedUnlessItIsKnownToBeHarmless) {
+  constexpr long kSetXattrAt = 463;  // Newer than most headers, and than libseccomp's table.
+  constexpr long kFileSetAttr = 469;
+  const std::string victim = Write("readable/victim", "whole");
+  MakeFolders("scratch");
+  const Sandbox sandbox;
+  const auto confined = [&] {
+    const pid_t parent = getppid();
+    cpu_set_t cores;
+    sched_getaffinity(parent, sizeof cores, &cores);
+    sandbox.Enter({Path("readable")}, Path("scratch"));
+    const Fd file(open(victim.c_str(), O_RDONLY));
+    std::string passed = file ? "passed: open" : "passed:";
+    const auto attempt = [&](const char* name, long result) {
+      if (result != -1 || errno != ENOSYS) passed += Format(" {}", name);
+    };
+    long flags = 0;
+    attempt("setxattrat", syscall(kSetXattrAt, AT_FDCWD, victim.c_str(), 0, "user.x", nullptr, 0));
+    attempt("file_setattr", syscall(kFileSetAttr, AT_FDCWD, victim.c_str(), nullptr, 0, 0));
+    attempt("attributes", ioctl(file.get(), FS_IOC_SETFLAGS, &flags));
+    attempt("truncation", open(victim.c_str(), O_RDONLY | O_TRUNC));
+    attempt("signals", fcntl(file.get(), F_SETOWN, parent));
+    attempt("affinity", sched_setaffinity(parent, sizeof cores, &cores));
+    // The kernel would refuse these flags together, so no process is made either way.
+    attempt("namespace", syscall(SYS_clone, CLONE_NEWUSER | CLONE_FS, 0, 0, 0, 0));
+    attempt("clone3", syscall(SYS_clone3, nullptr, 0));
+    std::jthread([&] { passed += " thread"; }).join();
+    WriteAll(STDERR_FILENO, passed + ".");
+    syscall(SYS_exit_group, 0);
+  };
+  EXPECT_EXIT(confined(), ::testing::ExitedWithCode(0), "passed: open thread\\.");
 }
 
 TEST_F(Confinement, TimeMemoryProcessesAndOutputAreBounded) {
@@ -77,12 +119,11 @@ TEST_F(Confinement, TimeMemoryProcessesAndOutputAreBounded) {
               FailsWith(3, HasSubstr("limit of 32 processes")));
   const Output chatty = CompileWith("yes 'a long line of a very talkative compiler' | head -c 20M");
   EXPECT_EQ(chatty.status, 0);
-  EXPECT_LT(chatty.err.size(), 17 << 20);
+  EXPECT_THAT(chatty.err.size(), AllOf(::testing::Gt(15 << 20), ::testing::Lt(17 << 20)));
   daemon.Settle();
   // Only the spare worker is left.
-  for (const pid_t fork_server : ChildrenOf(daemon.pid())) {
-    EXPECT_TRUE(Eventually([&] { return ChildrenOf(fork_server).size() <= 1; }));
-  }
+  const pid_t fork_server = ChildrenOf(daemon.pid()).at(0);
+  EXPECT_TRUE(Eventually([&] { return ChildrenOf(fork_server).size() <= 1; }));
   EXPECT_EQ(daemon.Count("compiles"), 1);
 }
 
@@ -107,7 +148,7 @@ TEST_F(Confinement, WithoutASandboxOnlyTheOwnerIsServed) {
 }
 
 // As in a container: no capabilities, no namespaces, and as another user if we are root.
-TEST_F(Confinement, M1ItWorksUnprivilegedAndAnotherUserHits) {
+TEST_F(Confinement, ItWorksUnprivilegedAndAnotherUserHits) {
   namespace fs = std::filesystem;
   ASSERT_EQ(Execute({"cmake", "--install", Program(""), "--prefix", "prefix"}).status, 0);
   const std::string toolkit = ScriptedToolkit("toolkit", "ls .. 2>/dev/null || echo confined");
