@@ -59,7 +59,7 @@ TEST_F(Operations, WithoutATokenOnlyHealthAndSumsShow) {
                              Not(HasSubstr("img src")), Not(HasSubstr(CudaPath()))));
   EXPECT_THAT(Get("details"), HasSubstr("401"));
   EXPECT_THAT(Get("details", {"-u", "me:wrong"}), HasSubstr("401"));
-  EXPECT_THAT(Get("", {"-X", "POST"}), Not(HasSubstr("200 OK")));
+  EXPECT_THAT(Get("", {"-X", "POST"}), ::testing::ContainsRegex("^HTTP/1.1 (405|501)"));
 }
 
 TEST_F(Operations, DetailsAreThoseOfTheTokensNamespace) {

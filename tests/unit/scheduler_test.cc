@@ -14,7 +14,10 @@ constexpr uint64_t kGiB = 1ULL << 30;
 class Scheduling : public ::testing::Test {
  protected:
   Scheduler::Settings Settings(unsigned jobs, size_t queue = 1000) {
-    return {jobs, queue, [this] { return available.load(); }};
+    return {jobs, queue, [this] {
+              ++memory_checks;
+              return available.load();
+            }};
   }
 
   // Notes that it ran, and waits for Open().
@@ -26,7 +29,6 @@ class Scheduling : public ::testing::Test {
         most_at_once = std::max(most_at_once.load(), ++at_once_);
       }
       opened_.wait();
-      std::this_thread::sleep_for(Millis(1));
       --at_once_;
       return Finish{{.record = name}, peak_bytes};
     });
@@ -46,6 +48,7 @@ class Scheduling : public ::testing::Test {
   }
 
   std::atomic<uint64_t> available = 100 * kGiB;
+  std::atomic<int> memory_checks = 0;  // One before each start, and one for each refusal.
   std::atomic<int> most_at_once = 0;
 
  private:
@@ -79,7 +82,7 @@ TEST_F(Scheduling, APostponedJobFreesItsCoreAndEndsByAnOutcomeOrAnotherTry) {
   Submit(call, "other");
   Open();
   EXPECT_EQ(Collect(call, 1).at(0).record, "other");
-  EXPECT_EQ(scheduler.AwaitRoom(Seconds(10)), 1);
+  EXPECT_EQ(scheduler.AwaitRoom({}), 1);
   scheduler.Resume(Digest::Of("theirs"), Outcome{.record = "there"});
   EXPECT_EQ(Collect(call, 1).at(0).record, "there");
   scheduler.ResumeAll();
@@ -131,19 +134,27 @@ TEST_F(Scheduling, ANamespaceKeepsToItsJobs) {
   Scheduler::Call call(scheduler, "a", "pr", 2);
   for (int i = 0; i < 20; ++i) Submit(call, std::to_string(i));
   ASSERT_TRUE(Eventually([&] { return most_at_once == 2; }));
+  // A client's calls take turns, so each of these jobs would be followed by one of the namespace.
+  Scheduler::Call other(scheduler, "a", "other", 0);
+  for (const char* name : {"x", "y", "z"})
+    other.Submit(0, Digest::Of(name), [] { return Finish(); });
+  ASSERT_EQ(Collect(other, 3).size(), 3);
+  EXPECT_EQ(scheduler.running(), 2);
   Open();
   EXPECT_EQ(Collect(call, 20).size(), 20);
   EXPECT_EQ(most_at_once, 2);
 }
 
-TEST_F(Scheduling, R3LargeJobsAreAdmittedByMemory) {
+TEST_F(Scheduling, LargeJobsAreAdmittedByMemory) {
   available = 10 * kGiB;
   Scheduler scheduler(Settings(16));
   Scheduler::Call call(scheduler, "a", "", 0);
-  Open();
-  Submit(call, "first", 4 * kGiB);
+  call.Submit(0, Digest::Of("first"), [] { return Finish{{}, 4 * kGiB}; });
   Collect(call, 1);
   for (int i = 0; i < 50; ++i) Submit(call, std::to_string(i), 4 * kGiB);
+  ASSERT_TRUE(Eventually([&] { return memory_checks > 5; }));
+  EXPECT_EQ(scheduler.running(), 2);
+  Open();
   EXPECT_EQ(Collect(call, 50).size(), 50);
   EXPECT_LE(most_at_once, 2);
 }
@@ -153,6 +164,8 @@ TEST_F(Scheduling, OneJobRunsHoweverLittleMemoryIsFree) {
   Scheduler scheduler(Settings(4));
   Scheduler::Call call(scheduler, "a", "", 0);
   for (const char* name : {"1", "2", "3"}) Submit(call, name);
+  ASSERT_TRUE(Eventually([&] { return memory_checks >= 3; }));
+  EXPECT_EQ(scheduler.running(), 1);
   Open();
   EXPECT_EQ(Collect(call, 3).size(), 3);
   EXPECT_EQ(most_at_once, 1);
