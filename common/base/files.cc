@@ -23,7 +23,7 @@ FileStamp FileStamp::From(const struct stat& status) {
 }
 
 std::optional<FileStamp> FileStamp::Of(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return From(status);
 }
@@ -55,7 +55,7 @@ std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t m
 
 std::string ReadFile(const std::string& path, uint64_t most) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) FailErrno(Code::kInvalid, "cannot read {}", path);
   if (static_cast<uint64_t>(status.st_size) > most) {
     Fail(Code::kLimit, "{} has {}; the limit on file size is {}", path, FormatSize(status.st_size),
@@ -68,7 +68,7 @@ std::string ReadFile(const std::string& path, uint64_t most) {
 
 std::optional<std::string> TryReadFile(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
   return ReadAll(file, status.st_size);
 }
@@ -80,7 +80,7 @@ Fd MemoryFile() {
 }
 
 std::string ReadFromStart(const Fd& file) {
-  struct stat status {};
+  struct stat status{};
   fstat(file.get(), &status);
   std::string bytes = Zeros(status.st_size);
   if (pread(file.get(), bytes.data(), bytes.size(), 0) != status.st_size)
@@ -128,7 +128,11 @@ void ReplaceFile(const std::string& path, std::string_view bytes, Durability dur
     errno = number;
     FailErrno(Code::kInternal, "cannot write {}", path);
   }
-  if (durable) fsync(Fd(open(JoinPath(folder, ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
+  if (!durable) return;
+  const Fd parent(open(JoinPath(folder, ".").c_str(), O_RDONLY | O_CLOEXEC));
+  // Some file systems cannot sync a folder, and say so with EINVAL.
+  if (!parent || (fsync(parent.get()) != 0 && errno != EINVAL))
+    FailErrno(Code::kInternal, "cannot sync the folder of {}", path);
 }
 
 void MakeFolders(const std::string& path) {
@@ -141,8 +145,8 @@ void MakeFolders(const std::string& path) {
 }
 
 void MakePrivateFolder(const std::string& path) {
-  struct stat link {};
-  struct stat status {};
+  struct stat link{};
+  struct stat status{};
   if (lstat(path.c_str(), &link) != 0) MakeFolders(path);
   if (lstat(path.c_str(), &link) != 0 || stat(path.c_str(), &status) != 0) {
     FailErrno(Code::kInternal, "cannot use {}", path);
@@ -181,7 +185,7 @@ Strings ListFolder(const std::string& path) {
 }
 
 bool IsFolder(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 

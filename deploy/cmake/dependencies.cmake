@@ -57,9 +57,9 @@ archd_static_library(archd_dep_http LIBRARIES event_extra event_core event_opens
 # hiredis has TLS from 1.0 on, as in Ubuntu 24.04.
 find_library(ARCHD_ARCHIVE_hiredis_ssl libhiredis_ssl.a)
 if(ARCHD_ARCHIVE_hiredis_ssl)
-  archd_static_library(archd_dep_farm LIBRARIES inih hiredis hiredis_ssl ssl crypto)
+  archd_static_library(archd_dep_farm LIBRARIES inih pugixml hiredis hiredis_ssl ssl crypto)
 else()
-  archd_static_library(archd_dep_farm LIBRARIES inih hiredis)
+  archd_static_library(archd_dep_farm LIBRARIES inih pugixml hiredis)
 endif()
 target_compile_definitions(archd_dep_farm INTERFACE ARCHD_REDIS_TLS=$<BOOL:${ARCHD_ARCHIVE_hiredis_ssl}>)
 

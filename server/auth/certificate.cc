@@ -64,9 +64,13 @@ Stored Generate() {
 }  // namespace
 
 Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger) {
-  std::optional<std::string> bytes = folder.Read(kFile);
-  if (!bytes) folder.Write(kFile, bytes.emplace(Encode(Generate())));
-  const auto stored = Decode<Stored>(ledger != nullptr ? ledger->Agree(kFile, *bytes) : *bytes);
+  const std::optional<std::string> own = folder.Read(kFile);
+  std::string bytes = own ? *own : Encode(Generate());
+  if (ledger != nullptr) bytes = ledger->Agree(kFile, bytes, own.has_value());
+  // A replica's own is the farm's, so that it stays when the bucket's address changes or goes.
+  if (own && own != bytes) folder.Write(Format("{}-before-farm", kFile), *own);
+  if (own != bytes) folder.Write(kFile, bytes);
+  const auto stored = Decode<Stored>(bytes);
   return {stored.chain, stored.key, stored.chain, kOwnName};
 }
 

@@ -16,7 +16,7 @@ struct Certificate {
 
 // The store's own self-signed certificate, made on first use. Clients trust exactly this one, so
 // it stays valid whatever name or address they reach the daemon by. With a `ledger`, it is that of
-// the farm's first replica.
+// the farm's first replica; a store that has served another one cannot join, which throws kInvalid.
 Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger);
 
 // The operator's. `authority_path` may be empty. Throws kInvalid.

@@ -9,21 +9,40 @@
 namespace archd::impl {
 namespace {
 
-StoreFolder OpenStore(const std::string& chosen) {
-  if (!chosen.empty()) return StoreFolder(chosen);
+StoreFolder OpenStore(const Settings& settings) {
+  if (!settings.store.empty()) return StoreFolder(settings.store);
   // Hosts share home folders, and two versions of archd may run side by side for a while.
-  const std::string name = "store-" + HostName();
-  std::optional<Error> first_error;
+  Strings paths;
   for (const std::string& parent : {UserCacheFolder(), TemporaryFolder()}) {
-    for (const char* slot : {"", ".2", ".3"}) {
-      try {
-        return StoreFolder(JoinPath(parent, name + slot));
-      } catch (const Error& error) {
-        if (!first_error) first_error = error;
-      }
+    for (const char* slot : {"", ".2", ".3"})
+      paths.push_back(JoinPath(parent, "store-" + HostName() + slot));
+  }
+  // Any store will do for a daemon that serves only its owner. Other clients need the one with
+  // their certificate and tokens, so no other takes its place when it cannot be opened.
+  const bool serves_others = std::ranges::any_of(
+      settings.listen, [](const std::string& address) { return !address.starts_with("unix:"); });
+  for (const char* name : {"certificate", "tokens"}) {
+    for (const std::string& path : paths) {
+      if (serves_others && StoreFolder::MayHold(path, name)) return StoreFolder(path);
+    }
+  }
+  std::optional<Error> first_error;
+  for (const std::string& path : paths) {
+    try {
+      return StoreFolder(path);
+    } catch (const Error& error) {
+      if (!first_error) first_error = error;
     }
   }
   throw Error(first_error->code(), first_error->what());
+}
+
+// The secret is agreed on without Redis too: that is where a new replica learns that the bucket has
+// lost its state, and waits for it.
+std::unique_ptr<JobBoard> JoinFarm(const Settings& settings, Ledger* ledger) {
+  if (ledger == nullptr) return nullptr;
+  const std::string secret = ledger->Agree("secret", NewSecret());
+  return settings.redis.empty() ? nullptr : std::make_unique<JobBoard>(settings.redis, secret);
 }
 
 }  // namespace
@@ -49,14 +68,13 @@ Daemon::Daemon(const Settings& settings)
     : sandbox_problem_(SandboxProblem()),
       most_bytes_(settings.most_bytes),
       most_jobs_(settings.jobs),
-      folder_(OpenStore(settings.store)),
+      proxy_role_(settings.proxy_role),
+      folder_(OpenStore(settings)),
       crash_guard_(folder_.memo() + "/crashes", folder_.cache()),
       scratch_(folder_),
       bucket_(settings.s3.empty() ? nullptr : std::make_unique<Bucket>(settings.s3)),
       ledger_(bucket_ ? std::make_unique<Ledger>(*bucket_, folder_) : nullptr),
-      board_(settings.redis.empty() ? nullptr
-                                    : std::make_unique<JobBoard>(
-                                          settings.redis, ledger_->Agree("secret", NewSecret()))),
+      board_(JoinFarm(settings, ledger_.get())),
       toolkits_(settings.toolkits, {folder_.memo(),
                                     scratch_.path(),
                                     {folder_.path(), scratch_.path(), settings.tls_key},
@@ -67,7 +85,7 @@ Daemon::Daemon(const Settings& settings)
              [this](const std::string& space) { return tokens_.Find(space).most_bytes; }),
       tiers_(store_, bucket_.get()),
       headers_(scratch_.path(), settings.precompiled_bytes),
-      purges_(folder_, tiers_, headers_, ledger_.get()),
+      purges_(folder_, tiers_, headers_, tokens_, ledger_.get()),
       jobs_(tiers_, headers_, metrics_, scratch_.path()),
       scheduler_(std::make_unique<Scheduler>(Scheduler::Settings{
           settings.jobs, settings.queue_length, [] { return AvailableMemory(); }})),
@@ -76,6 +94,7 @@ Daemon::Daemon(const Settings& settings)
       resolver_({tiers_, toolkits_, *scheduler_, metrics_, purges_, jobs_, teamwork_.get()}) {
   if (!ledger_) return;
   ledger_->Poll();
+  tiers_.ResumeUploads();
   polling_.emplace(Seconds(1), [this] { ledger_->Poll(); });
 }
 
@@ -108,12 +127,12 @@ Daemon::~Daemon() {
   scheduler_.reset();
 }
 
-Status Daemon::GetStatus(const std::function<void()>& tick) {
+Status Daemon::GetStatus(const std::function<void()>& tick, const Namespace& space) {
   Status status{.description = {.version = Version(), .sandbox_problem = sandbox_problem_},
                 .metrics = metrics_.Read()};
   uint64_t usable = 0;
   if (const auto set = tick ? toolkits_.Current(tick) : toolkits_.Known()) {
-    status.description.epoch = purges_.Epoch(*set);
+    status.description.epoch = purges_.Epoch(*set, space);
     for (const auto& toolkit : set->toolkits) {
       status.description.toolkits.push_back(toolkit->info());
       usable += static_cast<uint64_t>(toolkit->usable());

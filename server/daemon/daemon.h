@@ -27,12 +27,14 @@ class Daemon {
   // Kills what still compiles.
   ~Daemon();
 
-  // Waits for the toolkits if `tick` is given, and calls it each second meanwhile.
-  Status GetStatus(const std::function<void()>& tick = nullptr);
+  // Waits for the toolkits if `tick` is given, and calls it each second meanwhile. The epoch is
+  // that of `space`.
+  Status GetStatus(const std::function<void()>& tick = nullptr, const Namespace& space = {});
   bool Busy() const { return scheduler_->running() + headers_.pending() != 0; }
   void StartDraining();
 
   const std::string& sandbox_problem() const { return sandbox_problem_; }
+  Role proxy_role() const { return proxy_role_; }
   const StoreFolder& folder() const { return folder_; }
   Tokens& tokens() { return tokens_; }
   Metrics& metrics() { return metrics_; }
@@ -51,6 +53,7 @@ class Daemon {
   const Clock::time_point started_ = Clock::now();
   const uint64_t most_bytes_;
   const unsigned most_jobs_;
+  const Role proxy_role_;
   std::atomic<bool> draining_ = false;
   StoreFolder folder_;
   CrashGuard crash_guard_;

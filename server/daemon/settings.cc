@@ -65,6 +65,7 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   std::string job_time = "20m";
   std::string job_memory = "16G";
   uint32_t nice = 19;
+  std::string proxy_role = "build";
   std::string drain = "5m";
   std::string idle = "0";
 
@@ -111,6 +112,10 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
       "The addresses to write into clients' files");
   app.add_flag("--trusted-proxy", settings.trusted_proxy,
                "No TLS, and no token needed to build: a proxy sees to both");
+  add("--proxy-role", proxy_role, "ROLE",
+      "What --trusted-proxy grants without a token: read, build or publish")
+      ->check(CLI::IsMember({"read", "build", "publish"}).description(""))
+      ->capture_default_str();
   add("--drain", drain, "TIME", "How long SIGTERM waits for calls to finish")
       ->capture_default_str();
   add("--idle-exit", idle, "TIME", "Exit after this long without a call");
@@ -124,6 +129,8 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
     Fail(Code::kInvalid, "--tls-cert and --tls-key go together");
   if (!settings.redis.empty() && settings.s3.empty())
     Fail(Code::kInvalid, "--redis needs --s3: sources and results travel through the bucket");
+  settings.proxy_role =
+      static_cast<Role>(std::ranges::find(kRoleNames, proxy_role) - kRoleNames.begin());
   settings.toolkits = Toolkits(toolkits, host_compilers);
   settings.most_bytes = ParseSize(size);
   settings.precompiled_bytes = ParseSize(precompiled);

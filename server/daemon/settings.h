@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "common/model/protocol.h"
 #include "server/toolkit/layout.h"
 
 namespace archd::impl {
@@ -24,6 +25,7 @@ struct Settings {
   std::string tls_authority;
   std::string advertise;
   bool trusted_proxy = false;
+  Role proxy_role = Role::kBuild;  // Of callers who come through it with no token.
   uint64_t drain_seconds = 0;
   uint64_t idle_seconds = 0;  // 0 for never.
 };

@@ -1,8 +1,10 @@
 #include "server/farm/bucket.h"
 
 #include <curl/curl.h>
+#include <event2/http.h>
 
 #include <ctime>
+#include <pugixml.hpp>
 #include <thread>
 
 #include "common/base/digest.h"
@@ -26,15 +28,16 @@ const SharedLibrary& Curl() {
   return library;
 }
 
-// The text of the next such element, and moves past it. Names need no XML escapes.
-std::string_view ConsumeElement(std::string_view& xml, std::string_view tag) {
-  xml.remove_prefix(std::min(xml.find(Format("<{}>", tag)), xml.size()));
-  xml.remove_prefix(std::min(tag.size() + 2, xml.size()));
-  return xml.substr(0, xml.find(Format("</{}>", tag)));
+// An element of S3's error document; empty if `xml` is none.
+std::string ErrorElement(std::string_view xml, const char* name) {
+  pugi::xml_document document;
+  document.load_buffer(xml.data(), xml.size());
+  return document.child("Error").child_value(name);
 }
 
-std::string Element(std::string_view xml, std::string_view tag) {
-  return std::string(ConsumeElement(xml, tag));
+std::string Escaped(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> escaped(evhttp_encode_uri(text.c_str()), free);
+  return escaped.get();
 }
 
 size_t Collect(const char* bytes, size_t /*one*/, size_t size, std::string* reply) {
@@ -63,9 +66,8 @@ Bucket::Bucket(const std::string& url)
       aws_(AwsSettings::Read()) {
   Url parts = Url::Parse(url, "--s3");
   std::string path = parts.scheme == "s3" ? parts.host + "/" + parts.path : parts.path;
-  const bool plain = std::ranges::all_of(path, [](char c) {
-    return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1});
-  });
+  const bool plain = std::ranges::all_of(
+      path, [](char c) { return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1}); });
   const auto steps = Split(path, "/");
   if ((parts.scheme != "s3" && parts.scheme != "http" && parts.scheme != "https") ||
       steps.empty() || !plain) {
@@ -156,9 +158,9 @@ int Bucket::Perform(Call& call) {
   lock.unlock();
 
   if (status / 100 != 2 && status != 412 && status != 416 &&
-      (status != 404 || Element(call.reply, "Code") == "NoSuchBucket")) {
+      (status != 404 || ErrorElement(call.reply, "Code") == "NoSuchBucket")) {
     health_.Failed(Format("{} gave status {} {}: {}", call.method, status,
-                          Element(call.reply, "Code"), Element(call.reply, "Message")),
+                          ErrorElement(call.reply, "Code"), ErrorElement(call.reply, "Message")),
                    status >= 500);
   }
   health_.Answered();
@@ -182,21 +184,46 @@ void Bucket::Delete(const std::string& name) {
   Perform(call);
 }
 
-std::vector<Bucket::Object> Bucket::List(const std::string& prefix, const std::string& after) {
-  // The signature needs the query sorted and encoded.
-  const std::string query = Format("list-type=2&prefix={}{}&start-after={}{}", prefix_, prefix,
-                                   prefix_, std::max(prefix, after));
-  Call call{"GET", Format("{}/?{}", base_, ReplaceAll(query, "/", "%2F"))};
-  Perform(call);
-  if (!Contains(call.reply, "<ListBucketResult")) health_.Failed("it does not answer as S3 does");
-  std::vector<Object> objects;
-  for (std::string_view rest = call.reply, entry;
-       !(entry = ConsumeElement(rest, "Contents")).empty();) {
-    tm time{};
-    strptime(Element(entry, "LastModified").c_str(), "%Y-%m-%dT%H:%M:%S", &time);
-    objects.push_back(
-        {Element(entry, "Key").erase(0, prefix_.size()), static_cast<uint64_t>(timegm(&time))});
+void Bucket::ListPages(const std::string& prefix, const std::string& after,
+                       const std::function<bool(const Page&)>& visit) {
+  std::string start = prefix_ + std::max(prefix, after);
+  for (std::string token;;) {
+    // The signature needs the query sorted and encoded.
+    std::string query = "list-type=2&prefix=" + Escaped(prefix_ + prefix);
+    query = token.empty() ? Format("{}&start-after={}", query, Escaped(start))
+                          : Format("continuation-token={}&{}", Escaped(token), query);
+    Call call{"GET", Format("{}/?{}", base_, query)};
+    Perform(call);
+    pugi::xml_document document;
+    const bool whole = document.load_buffer(call.reply.data(), call.reply.size());
+    const pugi::xml_node result = document.child("ListBucketResult");
+    const std::string truncated = Lower(Trim(result.child_value("IsTruncated")));
+    if (!whole || !IsOneOf(truncated, "true false"))
+      health_.Failed("it does not answer as S3 does");
+
+    const std::pair position(token, start);
+    Page page;
+    for (const pugi::xml_node entry : result.children("Contents")) {
+      start = entry.child_value("Key");
+      tm time{};
+      strptime(entry.child_value("LastModified"), "%Y-%m-%dT%H:%M:%S", &time);
+      if (start.starts_with(prefix_ + prefix))
+        page.push_back({start.substr(prefix_.size()), static_cast<uint64_t>(timegm(&time)),
+                        entry.child_value("ETag")});
+    }
+    if (!visit(page) || truncated == "false") return;
+    // Some servers give no token; the listing then goes on after the last name.
+    token = result.child_value("NextContinuationToken");
+    if (position == std::pair(token, start)) health_.Failed("its listing does not advance");
   }
+}
+
+std::vector<Bucket::Object> Bucket::List(const std::string& prefix, const std::string& after) {
+  std::vector<Object> objects;
+  ListPages(prefix, after, [&](const Page& page) {
+    Append(objects, page);
+    return true;
+  });
   return objects;
 }
 

@@ -27,8 +27,13 @@ class Bucket {
   struct Object {
     std::string name;
     uint64_t written = 0;  // Unix seconds.
+    std::string tag;       // It changes with the content.
   };
-  // One page of those that start with `prefix` and come after `after`; empty at the end.
+  using Page = std::vector<Object>;
+  // Visits, in order, all that start with `prefix` and come after `after`, until `visit` returns
+  // false. A page may be short or empty anywhere.
+  void ListPages(const std::string& prefix, const std::string& after,
+                 const std::function<bool(const Page&)>& visit);
   std::vector<Object> List(const std::string& prefix, const std::string& after);
 
   const std::string& url() const { return url_; }

@@ -11,10 +11,16 @@
 namespace archd::impl {
 namespace {
 
+const std::string kState = "state/";
+// An empty object for each agreed value. It lies outside the state, to show when that is lost.
+const std::string kMarkers = "agreed/";
 const std::string kEntries = "state/ledger/";
 const std::string kCopies = "state/copies/";
 // A writer lists the bucket just before it writes, so its number is never this far behind.
 constexpr uint64_t kOverlap = 200;
+// With fewer entries the whole state fits one page of a listing, and is checked at each poll.
+constexpr size_t kFewEntries = 490;
+constexpr Seconds kFullListingInterval(60);
 
 struct Copy {
   std::vector<Ledger::Entry> entries;
@@ -22,8 +28,8 @@ struct Copy {
   static auto Fields(auto& m) { return std::tie(m.entries); }
 };
 
-std::string Seal(const std::string& name, std::string_view body) {
-  return SealRecord(Digest::Of(name), 0, body, Packing::kPlain);
+std::string Seal(const std::string& name, std::string_view body, uint64_t stamp = 0) {
+  return SealRecord(Digest::Of(name), stamp, body, Packing::kPlain);
 }
 
 }  // namespace
@@ -39,8 +45,8 @@ Ledger::Ledger(Bucket& bucket, const StoreFolder& folder) : bucket_(bucket), fol
   }
 }
 
-std::string Ledger::LocalName(std::string_view name) const {
-  return Format("farm-{}-{}", Digest::Of(bucket_.url()).Short(), name);
+std::string Ledger::LocalName(const Bucket& bucket, std::string_view name) {
+  return Format("farm-{}-{}", Digest::Of(bucket.url()).Short(), name);
 }
 
 uint64_t Ledger::LastNumber() const {
@@ -85,15 +91,22 @@ void Ledger::Write(const Entry& entry) {
 }
 
 void Ledger::Read() {
-  const bool everything = !read_everything_;
   tried_ = Clock::now();
-  std::set<std::string> listed;
-  std::string after =
+  if (!ReadListing(entries_.size() < kFewEntries || tried_ >= full_listing_due_)) ReadListing(true);
+  synced_ = tried_;
+}
+
+// Takes the entries that are new, and with `everything` restores what the bucket lacks. Without, it
+// lists only the latest entries, and returns false if one of those is missing.
+bool Ledger::ReadListing(bool everything) {
+  const std::string after =
       everything ? "" : Format("{}{:012}", kEntries, std::max(LastNumber(), kOverlap) - kOverlap);
-  for (std::vector<Bucket::Object> page; !(page = bucket_.List(kEntries, after)).empty();) {
-    for (const Bucket::Object& object : page) listed.emplace(NameOf(object.name));
-    after = page.back().name;
-    if (!everything && page.size() < 1000) break;
+  std::map<std::string, std::string> objects;  // With their tags.
+  std::set<std::string> listed;
+  for (const Bucket::Object& object : bucket_.List(everything ? kState : kEntries, after)) {
+    objects[object.name] = object.tag;
+    const bool is_entry = object.name.starts_with(kEntries) || object.name.starts_with(kCopies);
+    if (is_entry && !object.name.ends_with('/')) listed.emplace(NameOf(object.name));
   }
   Strings unknown;
   std::ranges::copy_if(listed, std::back_inserter(unknown),
@@ -115,15 +128,27 @@ void Ledger::Read() {
   // What is lost may be a revocation, so a new replica must not go on without it.
   if (damaged.empty() || !followers_.empty()) Take(entries);
   if (!damaged.empty())
-    Fail(Code::kUnavailable, "{} and its copy are damaged; restore or delete it", damaged[0]);
-  for (const auto& [name, entry] : entries_) {
-    if (everything && !listed.contains(name)) Write(entry);
+    Fail(Code::kUnavailable, "{} and its copy are damaged; restore or delete both", damaged[0]);
+  if (!everything) {
+    return std::ranges::all_of(entries_, [&](const auto& entry) {
+      return kEntries + entry.first <= after || listed.contains(entry.first);
+    });
   }
-  read_everything_ = true;
-  synced_ = tried_;
+  // Entries first: a new replica goes on once it sees the agreed values.
+  for (const auto& [name, entry] : entries_) {
+    if (!objects.contains(kEntries + name) || !objects.contains(kCopies + name)) Write(entry);
+  }
+  for (auto& [name, ours] : agreed_) {
+    const auto object = objects.find(kState + name);
+    if (object != objects.end() && object->second == ours.checked) continue;
+    Reconcile(name, ours);
+    ours.checked = object != objects.end() ? std::optional(object->second) : std::nullopt;
+  }
+  full_listing_due_ = Clock::now() + kFullListingInterval;
+  return true;
 }
 
-uint64_t Ledger::Append(Kind kind, std::string body) {
+void Ledger::Append(Kind kind, std::string body) {
   const std::lock_guard lock(mutex_);
   Read();
   std::random_device random;
@@ -132,7 +157,6 @@ uint64_t Ledger::Append(Kind kind, std::string body) {
                     std::move(body)};
   Write(entry);
   Take({entry});
-  return number;
 }
 
 void Ledger::Sync() {
@@ -154,26 +178,84 @@ void Ledger::Poll() {
   }
 }
 
-std::string Ledger::Agree(const std::string& name, const std::string& proposal) {
-  const std::string object = "state/" + name;
-  const std::optional<std::string> kept = folder_.Read(LocalName(name));
-  std::optional<std::string> agreed;
-  try {
-    if (kept && !reachable()) return *kept;
-    const std::optional<std::string> bytes = bucket_.Get(object);
-    agreed = Unseal(bytes, Digest::Of(name));
-    if (!agreed && (kept || !bytes)) {
-      bucket_.Put(object, Seal(name, kept.value_or(proposal)), !bytes);
-      agreed = Unseal(bucket_.Get(object), Digest::Of(name));
-    }
-  } catch (const Error&) {
-    if (!kept) throw;
-    return *kept;
+// Puts this store's value into the bucket, if that has none, a damaged one or a younger one.
+void Ledger::Reconcile(const std::string& name, Agreed& ours) {
+  const std::optional<std::string> bytes = bucket_.Get(kState + name);
+  const std::optional<std::string> theirs = Unseal(bytes, Digest::Of(name));
+  if (!theirs || (theirs != ours.value && ours.since < StampOf(*bytes))) {
+    bucket_.Put(kState + name, Seal(name, ours.value, ours.since), !bytes);
+    Log(Level::kWarn, "the bucket's state is restored", {{"object", kState + name}});
+  } else if (theirs != ours.value) {
+    Log(Level::kError, "this replica keeps a value that differs from the farm's",
+        {{"object", kState + name},
+         {"remedy",
+          Format("to take the farm's, stop it and delete {}/state/*{}*", folder_.path(), name)}});
   }
-  if (!agreed)
-    Fail(Code::kUnavailable, "{} is damaged; restarting a replica that has run repairs it", object);
-  if (agreed != kept) folder_.Write(LocalName(name), *agreed);
-  return *agreed;
+  try {
+    if (!bucket_.Get(kMarkers + name)) bucket_.Put(kMarkers + name, "");
+  } catch (const Error&) {  // The bucket has logged it; its policy may not cover that prefix.
+  }
+}
+
+// For a store that has no value yet.
+Ledger::Agreed Ledger::AgreeAnew(const std::string& name, const std::string& proposal) {
+  const std::string object = kState + name;
+  const auto was_agreed = [&] {
+    try {
+      return bucket_.Get(kMarkers + name).has_value();
+    } catch (const Error&) {
+      if (!reachable()) throw;
+      return false;  // The bucket's policy does not cover that prefix.
+    }
+  };
+  std::optional<std::string> bytes = bucket_.Get(object);
+  if (!bytes && was_agreed()) {
+    Log(Level::kWarn, "waiting for a replica to restore the bucket's state", {{"object", object}});
+    for (const Deadline end = Clock::now() + 3 * kInterval; !bytes && Clock::now() < end;) {
+      std::this_thread::sleep_for(Millis(250));
+      bytes = bucket_.Get(object);
+    }
+    if (!bytes) {
+      Fail(Code::kUnavailable,
+           "{} has lost {}; start a replica that has run before, which restores it, or delete {} "
+           "to begin anew, without the farm's tokens, purges and certificate",
+           bucket_.url(), object, kMarkers);
+    }
+    Read();
+  } else if (!bytes) {
+    bucket_.Put(object, Seal(name, proposal, UnixSeconds()), true);
+    bytes = bucket_.Get(object);
+  }
+  const std::optional<std::string> value = Unseal(bytes, Digest::Of(name));
+  if (!value)
+    Fail(Code::kUnavailable, "{} is damaged; a replica that has run before repairs it", object);
+  return {*value, StampOf(*bytes)};
+}
+
+std::string Ledger::Agree(const std::string& name, const std::string& proposal, bool binding) {
+  const std::lock_guard lock(mutex_);
+  const std::string since_name = LocalName(name) + "-since";
+  Agreed ours;
+  if (const std::optional<std::string> kept = folder_.Read(LocalName(name))) {
+    ours = {*kept, ParseNumber(folder_.Read(since_name).value_or("")).value_or(0)};
+  } else {
+    ours = AgreeAnew(name, proposal);
+    if (binding && ours.value != proposal) {
+      Fail(Code::kInvalid,
+           "the farm has another {0} than this store, whose clients would be locked out; to take "
+           "the farm's and give them new files, delete {1}/state/{0}*",
+           name, folder_.path());
+    }
+    folder_.Write(since_name, std::to_string(ours.since));
+    folder_.Write(LocalName(name), ours.value);
+  }
+  agreed_[name] = ours;
+  try {
+    full_listing_due_ = {};
+    if (reachable()) Read();
+  } catch (const Error&) {  // A replica that has run starts without the bucket, and Poll logs it.
+  }
+  return ours.value;
 }
 
 }  // namespace archd::impl

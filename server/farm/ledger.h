@@ -1,7 +1,8 @@
 // What a farm must not lose, and all its replicas must know: changes to tokens, and purges.
 //
 // Each change is an object of its own that is never rewritten, so replicas need no lock. They list
-// the bucket every few seconds, and keep a copy, with which they start when it is down.
+// the bucket every few seconds, and keep a copy, with which they start when it is down, and from
+// which they restore what it loses.
 #pragma once
 
 #include <map>
@@ -17,7 +18,7 @@ class Ledger {
  public:
   static constexpr Seconds kInterval{5};
 
-  enum class Kind : uint32_t { kTokens, kPurge };
+  enum class Kind : uint32_t { kTokens, kPurge, kOutdate };
   struct Entry {
     std::string name;
     uint64_t number = 0;  // Above those of all entries that its writer could see.
@@ -34,35 +35,50 @@ class Ledger {
 
   // It is first called now.
   void Follow(Kind kind, Follower follower);
-  // Durable, and followed here, on return. Returns its number.
-  uint64_t Append(Kind kind, std::string body);
+  // Durable, and followed here, on return.
+  void Append(Kind kind, std::string body);
   // Learns all that was appended before the call. Callers share requests, at most four a second.
   void Sync();
   // To be called every second.
   void Poll();
 
-  // The value that the first replica proposed under this name.
-  std::string Agree(const std::string& name, const std::string& proposal);
+  // The value that the farm's first replica proposed under this name. A store keeps the value that
+  // it got first, whatever becomes of the bucket. With `binding`, it has used its proposal already,
+  // and so cannot take another: that throws kInvalid.
+  std::string Agree(const std::string& name, const std::string& proposal, bool binding = false);
+
+  // The name in the store's state under which a replica keeps something of this farm.
+  static std::string LocalName(const Bucket& bucket, std::string_view name);
 
   bool reachable() const { return bucket_.health().up(); }
   uint64_t AgeSeconds() const { return MillisSince(synced_) / 1000; }
 
  private:
+  struct Agreed {
+    std::string value;
+    uint64_t since = 0;                  // Unix seconds. Of two values, the bucket gets the older.
+    std::optional<std::string> checked;  // The tag of the object that it was last compared with.
+  };
+
   void Read();
+  bool ReadListing(bool everything);
+  void Reconcile(const std::string& name, Agreed& ours);
+  Agreed AgreeAnew(const std::string& name, const std::string& proposal);
   void Write(const Entry& entry);
   void Take(const std::vector<Entry>& entries);
   void Tell(Kind kind);
   uint64_t LastNumber() const;
-  std::string LocalName(std::string_view name) const;
+  std::string LocalName(std::string_view name) const { return LocalName(bucket_, name); }
 
   Bucket& bucket_;
   const StoreFolder& folder_;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   std::map<Kind, Follower> followers_;
+  std::map<std::string, Agreed> agreed_;
   Clock::time_point tried_;
   std::atomic<Clock::time_point> synced_ = Clock::now();
-  bool read_everything_ = false;
+  Deadline full_listing_due_;
 };
 
 }  // namespace archd::impl

@@ -3,14 +3,27 @@
 #include "common/base/codec.h"
 
 namespace archd::impl {
+namespace {
+
+constexpr size_t kUsualHeadBytes = 4096;
+constexpr size_t kMaxHeadBytes = 1 << 20;
+
+size_t HeadBytes(std::string_view object) {
+  return kRecordHeaderBytes + std::min(StampOf(object), kMaxHeadBytes);
+}
+
+}  // namespace
 
 std::string ObjectFolder(const std::string& space) {
   return space.empty() ? "cache/" : "cache/" + space + "/";
 }
 
+std::string ObjectFolder(const std::string& space, Shelf shelf) {
+  return Format("{}{}/", ObjectFolder(space), static_cast<char>(shelf));
+}
+
 std::string ObjectName(const StoreKey& key) {
-  return Format("{}{}/{}", ObjectFolder(key.space), static_cast<char>(key.shelf),
-                Hex(key.digest.bytes()));
+  return ObjectFolder(key.space, key.shelf) + Hex(key.digest.bytes());
 }
 
 std::optional<StoreKey> KeyOfObject(const std::string& name) {
@@ -23,19 +36,26 @@ std::optional<StoreKey> KeyOfObject(const std::string& name) {
 }
 
 std::string ObjectHead(const StoreKey& key, Label label) {
-  if (key.shelf != Shelf::kActions) label.keeps.clear();
+  if (key.shelf != Shelf::kActions && key.shelf != Shelf::kUploads) label.keeps.clear();
+  label.unshared = false;
   const std::string body = Encode(label);
   return SealRecord(Digest::Of(key.Bytes()), body.size(), body, Packing::kPlain);
 }
 
 std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
   if (object.size() < kRecordHeaderBytes) return std::nullopt;
-  const std::string head =
-      object.substr(0, std::min(kRecordHeaderBytes + StampOf(object), kMostHeadBytes));
+  const std::string head = object.substr(0, HeadBytes(object));
   const std::optional<std::string> body = Unseal(head, Digest::Of(key.Bytes()));
   if (!body) return std::nullopt;
   object.erase(0, head.size());
   return Decode<Label>(*body);
+}
+
+std::optional<Label> ReadHead(Bucket& bucket, const StoreKey& key) {
+  std::string start = bucket.Get(ObjectName(key), kUsualHeadBytes).value_or("");
+  if (start.size() == kUsualHeadBytes && HeadBytes(start) > start.size())
+    start = bucket.Get(ObjectName(key), HeadBytes(start)).value_or("");
+  return ConsumeHead(key, start);
 }
 
 }  // namespace archd::impl

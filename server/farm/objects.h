@@ -5,19 +5,21 @@
 #pragma once
 
 #include "common/model/record.h"
+#include "server/farm/bucket.h"
 #include "server/store/store.h"
 
 namespace archd::impl {
 
-inline constexpr size_t kMostHeadBytes = kRecordHeaderBytes + 4096;
-
 // Of all namespaces, if `space` is empty.
 std::string ObjectFolder(const std::string& space);
+std::string ObjectFolder(const std::string& space, Shelf shelf);
 std::string ObjectName(const StoreKey& key);
 std::optional<StoreKey> KeyOfObject(const std::string& name);
 
 std::string ObjectHead(const StoreKey& key, Label label);
 // Leaves the record. Empty if the head is damaged.
 std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object);
+// Reads only the head. Empty if the object is absent or that is damaged. Throws kUnavailable.
+std::optional<Label> ReadHead(Bucket& bucket, const StoreKey& key);
 
 }  // namespace archd::impl

@@ -5,18 +5,11 @@
 #include <unordered_set>
 
 #include "common/base/pool.h"
-#include "common/model/protocol.h"
 #include "server/farm/bucket.h"
-#include "server/store/store.h"
+#include "server/farm/purge_rules.h"
+#include "server/farm/source_files.h"
 
 namespace archd::impl {
-
-struct PurgeRule {
-  PurgeRequest request;
-  uint64_t number = UINT64_MAX;  // It spares what was stored by a replica that knew of it.
-
-  bool Covers(const StoreKey& key, const Label& label) const;
-};
 
 // Thread-safe. A bucket that is down or damaged costs hits; nothing here throws for it.
 class Tiers {
@@ -28,7 +21,21 @@ class Tiers {
   // Gives the uploads a few seconds.
   ~Tiers();
 
+  // Marks the start of work whose results this thread will Put. While it lives, a Put stores
+  // nothing that matches a purge which came meanwhile.
+  class Work {
+   public:
+    explicit Work(const Tiers& store);
+    Work(const Work&) = delete;
+    ~Work();
+
+   private:
+    const std::shared_ptr<const PurgeRules> known_;
+    const PurgeRules* const outer_;
+  };
+
   Store& hot() { return hot_; }
+  Bucket* bucket() { return bucket_; }
   bool shared() const { return bucket_ != nullptr; }
 
   // Each from the hot tier, or else from the bucket, in parallel, and then kept in the hot tier.
@@ -36,8 +43,10 @@ class Tiers {
   std::optional<std::string> Fetch(const StoreKey& key) {
     return std::move(Fetch({&key, &key + 1})[0]);
   }
-  // Lists alone change under their keys. The upload merges one with the bucket's.
-  void AddToList(const StoreKey& key, const Pointer& pointer, const Label& label);
+  // The label of an entry that has not been purged: in the hot tier, or with `anywhere` in either.
+  std::optional<Label> FindLabel(const StoreKey& key, bool anywhere);
+  // A list has the publishers of all its pointers. The upload merges it with the bucket's.
+  void AddToList(const StoreKey& key, const Pointer& pointer, Label label);
   // Adds the bucket's pointers to the hot tier's.
   void RefreshList(const StoreKey& key);
   // Fetches what any replica has put on a shelf since then.
@@ -45,16 +54,28 @@ class Tiers {
 
   // The bucket gets it in the background, and however long it is down. Returns the label as stored.
   Label Put(const StoreKey& key, const std::string& record, Label label);
+  // Uploads what an earlier run had not.
+  void ResumeUploads();
   // Keeps what another replica has made. False if it was purged.
   bool Adopt(const StoreKey& key, const std::string& record, const Label& label);
   // Waits until the bucket has these entries of the hot tier. False if it is down, or slow.
   bool Share(const std::vector<StoreKey>& keys);
 
-  // The farm's purges so far, which hold for whatever comes from elsewhere.
-  void SetRules(std::vector<PurgeRule> rules);
-  // Each deletes what the rules cover: from the hot tier now, from the bucket in the background.
-  PurgeReply PurgeHot(const std::string& space, const std::vector<PurgeRule>& rules);
-  void PurgeBucket(const PurgeRule& rule);
+  // The purges so far, which hold for whatever comes from elsewhere.
+  void SetRules(PurgeRules rules);
+  std::shared_ptr<const PurgeRules> rules() const;
+  // The files of the hot tier's sources that `rules` cover, but for those that other sources use.
+  KeySet FilesOfPurgedSources(const PurgeRules& rules);
+  // Deletes from the hot tier these files, and what `rules` cover. Throws as Store::Purge does.
+  PurgeReply PurgeHot(const PurgeRules& rules, KeySet files);
+
+  // For the sweep of the bucket.
+  void EraseHot(const KeySet& keys);
+  // Deletes the object. If the hot tier has a newer entry under its key, that is uploaded again.
+  // Throws kUnavailable.
+  void Unshare(const StoreKey& key);
+  // Waits for the requests that are writing to the bucket now.
+  void AwaitWritesUnderWay();
 
   uint64_t fetched() const { return fetched_; }
   uint64_t damaged() const { return damaged_; }
@@ -63,9 +84,12 @@ class Tiers {
  private:
   struct Stored;
 
+  std::optional<Stored> ReadHot(const StoreKey& key);
+  Stored MergeLists(const StoreKey& key, Stored first, const Stored& second);
   std::optional<Stored> Read(const StoreKey& key);
   std::optional<std::string> Download(const StoreKey& key);
   void Enqueue(const StoreKey& key);
+  void EnqueueAgain(const StoreKey& key);
   void Upload(const StoreKey& key);
   void Write(const StoreKey& key);
   void NoteShared(const StoreKey& key);
@@ -76,20 +100,21 @@ class Tiers {
   std::atomic<uint64_t> damaged_ = 0;
   std::atomic<bool> stopping_ = false;
 
-  std::mutex lists_mutex_;         // Held from reading a list until it is stored.
-  std::shared_mutex rules_mutex_;  // Held from checking a label until it is stored.
-  std::vector<PurgeRule> rules_;
+  std::mutex lists_mutex_;                 // Held from reading a list until it is stored.
+  mutable std::shared_mutex rules_mutex_;  // Held from checking a label until it is stored.
+  std::shared_ptr<const PurgeRules> rules_ = std::make_shared<PurgeRules>();
 
   mutable std::mutex mutex_;
   std::condition_variable uploaded_;
   std::unordered_map<std::string, std::shared_future<std::optional<std::string>>> downloads_;
   std::unordered_map<std::string, bool> uploads_;  // True if it was put again meanwhile.
   std::unordered_set<std::string> in_bucket_;      // Forgotten each hour: objects expire.
+  uint64_t writes_begun_ = 0;
+  std::set<uint64_t> writes_under_way_;
   Clock::time_point in_bucket_since_ = Clock::now();
 
   Pool readers_;
   Pool writers_;
-  Pool sweeper_;
 };
 
 }  // namespace archd::impl

@@ -15,6 +15,8 @@ class Exchange {
   void Publish(const Caller& caller, const PublishRequest& request);
 
  private:
+  std::optional<Label> LabelOf(const Caller& caller, const PublishRequest& request);
+
   Tiers& store_;
   Metrics& metrics_;
 };

@@ -5,7 +5,38 @@
 namespace archd::impl {
 namespace {
 
+// Outside a farm: the mark for all namespaces, and those of single ones.
 constexpr const char* kMarkFile = "epoch";
+constexpr const char* kSpaceMarksFile = "namespace-epochs";
+// In a farm: the rules that the hot tier has been purged by.
+constexpr const char* kAppliedFile = "purged";
+
+struct SpaceMark {
+  std::string space;
+  uint64_t mark = 0;
+
+  static auto Fields(auto& m) { return std::tie(m.space, m.mark); }
+};
+
+struct SpaceMarks {
+  std::vector<SpaceMark> marks;
+
+  static auto Fields(auto& m) { return std::tie(m.marks); }
+};
+
+struct Applied {
+  std::vector<uint64_t> ids;
+
+  static auto Fields(auto& m) { return std::tie(m.ids); }
+};
+
+// The body of a ledger entry that moves an epoch, and may purge one entry.
+struct Outdate {
+  std::string space;
+  std::string key;  // A store key's bytes, or empty.
+
+  static auto Fields(auto& m) { return std::tie(m.space, m.key); }
+};
 
 uint64_t RandomNumber() {
   std::random_device source;
@@ -14,39 +45,110 @@ uint64_t RandomNumber() {
 
 }  // namespace
 
-Purges::Purges(const StoreFolder& folder, Tiers& store, PrecompiledHeaders& headers, Ledger* ledger)
-    : folder_(folder), store_(store), headers_(headers), ledger_(ledger) {
+Purges::Purges(const StoreFolder& folder, Tiers& store, PrecompiledHeaders& headers,
+               const Tokens& tokens, Ledger* ledger)
+    : folder_(folder), store_(store), headers_(headers), tokens_(tokens), ledger_(ledger) {
+  if (ledger != nullptr) {
+    const auto applied = Decode<Applied>(folder.Read(kAppliedFile).value_or(""));
+    applied_ = {applied.ids.begin(), applied.ids.end()};
+    sweeper_ = std::make_unique<Sweeper>(store, folder);
+    for (const Ledger::Kind kind : {Ledger::Kind::kPurge, Ledger::Kind::kOutdate})
+      ledger->Follow(kind, [this, kind](const auto& entries) { Follow(kind, entries); });
+    return;
+  }
   const auto stored = ParseNumber(folder.Read(kMarkFile).value_or(""));
-  mark_ = stored.value_or(RandomNumber());
+  marks_[""] = stored.value_or(RandomNumber());
+  const auto spaces = Decode<SpaceMarks>(folder.Read(kSpaceMarksFile).value_or(""));
+  for (const SpaceMark& one : spaces.marks) marks_[one.space] = one.mark;
   try {
-    if (ledger != nullptr) {
-      ledger->Follow(Ledger::Kind::kPurge, [this](const auto& entries) { Follow(entries); });
-    } else if (!stored) {
-      folder.Write(kMarkFile, std::to_string(mark_));
-    }
+    if (!stored) SaveMarks();
   } catch (const Error& error) {  // The epoch then moves at the next start, which is harmless.
     Log(Level::kError, "store fault", {{"reason", error.what()}});
   }
 }
 
-void Purges::Apply(const std::string& space, const std::vector<PurgeRule>& rules, uint64_t mark) {
-  const PurgeReply reply = rules.empty() ? PurgeReply() : store_.PurgeHot(space, rules);
-  headers_.Clear();
-  mark_ = mark;
-  folder_.Write(kMarkFile, std::to_string(mark));
+uint64_t Purges::Epoch(const ToolkitSet& toolkits, const Namespace& space) const {
+  // A namespace's packages may be derived from its parent's, and those from the grandparent's.
+  Strings lineage = {"", space.name};
+  for (std::string next = space.parent; std::ranges::find(lineage, next) == lineage.end();
+       next = tokens_.Find(next).parent) {
+    lineage.push_back(next);
+  }
+  uint64_t epoch = toolkits.digest.Number();
+  const std::shared_lock lock(mutex_);
+  for (const std::string& name : lineage) {
+    if (const auto mark = marks_.find(name); mark != marks_.end()) epoch ^= mark->second;
+  }
+  return epoch | 1;
+}
+
+void Purges::SaveMarks() {
+  SpaceMarks spaces;
+  std::shared_lock lock(mutex_);
+  const uint64_t for_all = marks_.at("");
+  for (const auto& [space, mark] : marks_) {
+    if (!space.empty()) spaces.marks.push_back({space, mark});
+  }
+  lock.unlock();
+  folder_.Write(kMarkFile, std::to_string(for_all));
+  if (!spaces.marks.empty()) folder_.Write(kSpaceMarksFile, Encode(spaces));
+}
+
+// Deletes what these rules cover from this daemon. The store has them among its rules already.
+void Purges::Apply(const PurgeRules& rules) {
+  std::set<std::string> spaces;
+  for (const PurgeRule& rule : rules) {
+    if (!rule.key) spaces.insert(rule.request.space);
+  }
+  // `space` is the namespace that was purged, or empty for all.
+  for ([[maybe_unused]] const std::string& space : spaces) headers_.Clear();
+
+  KeySet files = store_.FilesOfPurgedSources(rules);
+  if (sweeper_) sweeper_->Start(files);
+  const PurgeReply reply = store_.PurgeHot(rules, std::move(files));
   const std::lock_guard lock(mutex_);
   last_reply_ = reply;
 }
 
-void Purges::Follow(const std::vector<Ledger::Entry>& entries) {
-  std::vector<PurgeRule> rules;
-  KeyBuilder mark("purges");
-  for (const Ledger::Entry& entry : entries) {
-    rules.push_back({Decode<PurgeRequest>(entry.body), entry.number});
-    mark.Add("purge", entry.name);
+void Purges::Follow(Ledger::Kind kind, const std::vector<Ledger::Entry>& entries) {
+  entries_[kind] = entries;
+  PurgeRules rules;
+  Marks marks;
+  for (const auto& [its_kind, list] : entries_) {
+    for (const Ledger::Entry& entry : list) {
+      PurgeRule rule{.id = Digest::Of(entry.name).Number(), .number = entry.number};
+      if (its_kind == Ledger::Kind::kPurge) {
+        rule.request = Decode<PurgeRequest>(entry.body);
+      } else {
+        const auto outdate = Decode<Outdate>(entry.body);
+        rule.request.space = outdate.space;
+        rule.key = StoreKey::FromBytes(outdate.key);
+      }
+      marks[rule.request.space] += rule.id;
+      if (its_kind == Ledger::Kind::kPurge || rule.key) rules.push_back(std::move(rule));
+    }
   }
-  store_.SetRules(rules);
-  if (const uint64_t number = mark.Finish().Number(); number != mark_) Apply("", rules, number);
+  std::ranges::stable_sort(rules, {}, &PurgeRule::number);
+  for (size_t i = 1; i < rules.size(); ++i) {
+    if (rules[i].number == rules[i - 1].number)
+      rules[i].shares_number = rules[i - 1].shares_number = true;
+  }
+  PurgeRules fresh;
+  std::ranges::copy_if(rules, std::back_inserter(fresh),
+                       [&](const PurgeRule& rule) { return !applied_.contains(rule.id); });
+  store_.SetRules(std::move(rules));
+  try {
+    for (const PurgeRule& rule : fresh) applied_.insert(rule.id);
+    fresh.empty() ? sweeper_->Start({}) : Apply(fresh);
+    if (!fresh.empty() && !hot_tier_lags_)
+      folder_.Write(kAppliedFile, Encode(Applied{{applied_.begin(), applied_.end()}}));
+  } catch (const Error& error) {  // The store hides the entries, and the next start tries again.
+    hot_tier_lags_ = true;
+    Log(Level::kError, "store fault", {{"reason", error.what()}});
+  }
+  // Last, so that no client keeps a purged result under the new epoch.
+  const std::lock_guard lock(mutex_);
+  marks_ = std::move(marks);
 }
 
 PurgeReply Purges::Purge(const Caller& caller, PurgeRequest request) {
@@ -59,14 +161,55 @@ PurgeReply Purges::Purge(const Caller& caller, PurgeRequest request) {
   if (!caller.Sees(request.space))
     Fail(Code::kDenied, "'{}' can purge only the namespace '{}'", caller.name, caller.space.name);
 
-  const std::lock_guard purging(purging_);
-  if (ledger_ == nullptr) {
-    Apply(request.space, {{request}}, RandomNumber());
+  const std::lock_guard changing(changing_);
+  if (ledger_ != nullptr) {
+    ledger_->Append(Ledger::Kind::kPurge, Encode(request));
   } else {
-    store_.PurgeBucket({request, ledger_->Append(Ledger::Kind::kPurge, Encode(request))});
+    // The rule stays for work that is under way. It makes an earlier one like it needless.
+    PurgeRules rules = *store_.rules();
+    std::erase_if(rules,
+                  [&](const PurgeRule& old) { return Encode(old.request) == Encode(request); });
+    const PurgeRule rule{request, RandomNumber()};
+    rules.push_back(rule);
+    store_.SetRules(std::move(rules));
+    try {
+      Apply({rule});
+    } catch (const Error&) {  // The entries are hidden, so clients must learn of it all the same.
+      MoveOwnEpoch(request.space);
+      throw;
+    }
+    MoveOwnEpoch(request.space);
   }
   const std::lock_guard lock(mutex_);
-  return last_reply_;
+  return std::exchange(last_reply_, {});
+}
+
+// Outside a farm. The caller holds changing_.
+void Purges::MoveOwnEpoch(const std::string& space) {
+  {
+    const std::lock_guard lock(mutex_);
+    marks_[space] = RandomNumber();
+  }
+  SaveMarks();
+}
+
+void Purges::MoveEpoch(const std::string& space) {
+  const std::lock_guard changing(changing_);
+  if (ledger_ == nullptr) return MoveOwnEpoch(space);
+  ledger_->Append(Ledger::Kind::kOutdate, Encode(Outdate{space}));
+}
+
+void Purges::Replace(const StoreKey& key, const std::string& record, const Label& label) {
+  const std::lock_guard changing(changing_);
+  if (ledger_ == nullptr) {
+    // Deleting is durable, and hides the old record even if the disk takes no new one.
+    store_.EraseHot({key.Bytes()});
+    store_.Put(key, record, label);
+    return MoveOwnEpoch(key.space);
+  }
+  store_.Put(key, record, label);  // So that this replica is right even if the bucket is down.
+  ledger_->Append(Ledger::Kind::kOutdate, Encode(Outdate{key.space, key.Bytes()}));
+  store_.Put(key, record, label);  // The entry purged the first, which did not know of it.
 }
 
 }  // namespace archd::impl

@@ -3,6 +3,7 @@
 #include "common/model/limits.h"
 #include "common/model/record.h"
 #include "server/resolve/plan.h"
+#include "server/resolve/uploads.h"
 
 namespace archd::impl {
 namespace {
@@ -31,7 +32,7 @@ class Resolver::Batch {
 
   Tally Run() {
     toolkits_ = parts_.toolkits.Current([this] { Flush(false); });
-    reply_.epoch = parts_.purges.Epoch(*toolkits_);
+    reply_.epoch = parts_.purges.Epoch(*toolkits_, caller_.space);
     for (uint32_t index = 0; index < actions_.size() && connected_; ++index)
       Guarded(index, [&] { Look(index); });
     if (parts_.store.shared()) LookFurther(Shelf::kVariants);
@@ -164,11 +165,15 @@ class Resolver::Batch {
     std::vector<std::shared_ptr<const Miss>> surplus;
     for (size_t i = 0; i < misses_.size(); ++i) {
       const auto miss = std::make_shared<const Miss>(std::move(misses_[i]));
+      NoteUploads(parts_.store, *miss);
       if (i >= kept && !parts_.scheduler.Awaits(miss->key)) surplus.push_back(miss);
       call.Submit(
           miss->index, miss->key,
           parts_.teamwork != nullptr ? parts_.teamwork->WorkOn(miss)
-                                     : [&jobs = parts_.jobs, miss] { return jobs.Run(*miss); });
+                                     : [&store = parts_.store, &jobs = parts_.jobs, miss] {
+                                         const Tiers::Work work(store);
+                                         return jobs.Run(*miss);
+                                       });
     }
     const auto offer = shares ? parts_.teamwork->Offer(std::move(surplus)) : nullptr;
     for (size_t waiting = misses_.size(); connected_;) {

@@ -1,6 +1,7 @@
 #include "server/resolve/teamwork.h"
 
 #include "common/model/record.h"
+#include "server/resolve/uploads.h"
 
 namespace archd::impl {
 namespace {
@@ -92,6 +93,7 @@ Finish Teamwork::Try(Attempt& attempt) {
 }
 
 Finish Teamwork::RunLeased(Attempt& attempt) {
+  const Tiers::Work work(store_);
   Miss miss = *attempt.miss;
   const StoreKey variant = miss.KeyOn(Shelf::kVariants, miss.key);
   const bool taken = miss.task.files == nullptr;
@@ -103,6 +105,7 @@ Finish Teamwork::RunLeased(Attempt& attempt) {
   }
   if (taken && !(miss.task.files = jobs_.LoadFiles(miss.task.space, miss.file_set)))
     Fail(Code::kUnavailable, "a source file is not in the bucket");
+  if (taken) NoteUploads(store_, miss);
   Done done{miss.key, miss.task.space};
   Finish finish = jobs_.Run(miss, &done.label);
   const bool made = !done.label.source.empty();

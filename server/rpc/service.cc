@@ -76,7 +76,7 @@ class Services::Service : public grpc::Service {
     if (token.starts_with("archd.") || (!token.empty() && !owner_.trust_tcp_))
       return tokens.Authenticate(token);
     if (peer.starts_with("unix:")) return tokens.Trusted("(owner)", Role::kAdmin);
-    if (owner_.trust_tcp_) return tokens.Trusted("(proxy)", Role::kPublish);
+    if (owner_.trust_tcp_) return tokens.Trusted("(proxy)", owner_.daemon_.proxy_role());
     Fail(Code::kDenied,
          "a token is needed; set ARCHD_CONFIG to a file from `archctl token create`");
   }
@@ -140,16 +140,16 @@ Services::Services(Daemon& daemon, bool trust_tcp)
   cache_->Add<LookupRequest>([this](const Caller& caller, const LookupRequest& request,
                                     const auto& sink, LogFields& /*log*/) {
     const auto toolkits = daemon_.toolkits().Known();
-    daemon_.exchange().Lookup(caller, request, toolkits ? daemon_.purges().Epoch(*toolkits) : 0,
-                              sink);
+    daemon_.exchange().Lookup(caller, request,
+                              toolkits ? daemon_.purges().Epoch(*toolkits, caller.space) : 0, sink);
   });
   cache_->AddUnary<PublishRequest>([this](const Caller& caller, const PublishRequest& request) {
     daemon_.exchange().Publish(caller, request);
     return Empty();
   });
   cache_->AddUnary<DescribeRequest>(
-      [this](const Caller& /*caller*/, const DescribeRequest& /*request*/) {
-        return daemon_.GetStatus([] {}).description;
+      [this](const Caller& caller, const DescribeRequest& /*request*/) {
+        return daemon_.GetStatus([] {}, caller.space).description;
       });
   cache_->Add<WarmRequest>([this](const Caller& caller, const WarmRequest& request,
                                   const auto& sink, LogFields& /*log*/) {
@@ -173,7 +173,7 @@ Services::Services(Daemon& daemon, bool trust_tcp)
       });
   admin_->AddUnary<PurgeRequest>([this](const Caller& caller, const PurgeRequest& request) {
     PurgeReply reply = daemon_.purges().Purge(caller, request);
-    reply.epoch = daemon_.purges().Epoch(*daemon_.toolkits().Current());
+    reply.epoch = daemon_.purges().Epoch(*daemon_.toolkits().Current(), caller.space);
     return reply;
   });
 }

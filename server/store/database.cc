@@ -4,12 +4,13 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
-#include <sys/statvfs.h>
 
 #include <mutex>
 
 #include "common/base/files.h"
 #include "common/base/log.h"
+#include "server/store/crash_guard.h"
+#include "server/store/disk.h"
 
 namespace archd::impl {
 namespace {
@@ -32,9 +33,10 @@ rocksdb::Status OpenTables(const std::string& folder,
                            std::vector<rocksdb::ColumnFamilyHandle*>& tables,
                            std::unique_ptr<rocksdb::DB>& db) {
   rocksdb::DBOptions options;
-  options.create_if_missing = true;
+  // RocksDB takes a CURRENT that it may not look at for absent, and would begin anew over the rest.
+  options.create_if_missing = IsAbsent(folder + "/CURRENT");
   options.create_missing_column_families = true;
-  options.max_open_files = 512;
+  options.max_open_files = kMaxOpenFiles;
   options.max_total_wal_size = 64 << 20;
   options.allow_fallocate = false;
   options.info_log = std::make_shared<DebugLog>();
@@ -63,34 +65,48 @@ rocksdb::Status OpenTables(const std::string& folder,
   return status;
 }
 
-}  // namespace
-
-std::optional<DiskSpace> DiskSpace::Of(const std::string& folder) {
-  struct statvfs disk {};
-  if (statvfs(folder.c_str(), &disk) != 0) return std::nullopt;
-  return DiskSpace{disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize};
+// A file that the database needs and that is gone counts too.
+bool IsDamage(const rocksdb::Status& status) {
+  return status.IsCorruption() || status.IsPathNotFound();
 }
 
-Database::Database(std::string folder) : folder_(std::move(folder)) { Open(false); }
+}  // namespace
+
+Database::Database(std::string folder) : folder_(std::move(folder)) { Open(); }
 
 Database::~Database() { Close(); }
 
-void Database::Open(bool wipe) {
-  rocksdb::Status status =
-      wipe ? rocksdb::Status::Corruption("found while running") : OpenTables(folder_, tables_, db_);
-  if (!status.ok() && !status.IsNoSpace()) {
+void Database::Open() {
+  const CrashGuard::Scope scope;
+  const bool wiped = damaged_.exchange(false) && DiskWorks(folder_);
+  const auto wipe = [&](const std::string& reason) {
     ++faults_;
-    Log(Level::kError, "store is damaged; starting empty", {{"reason", status.ToString()}});
+    Log(Level::kError, "store is damaged; starting empty", {{"reason", reason}});
     RemoveTree(folder_);
+  };
+  if (wiped) wipe("corruption was found while running");
+  rocksdb::Status status = OpenTables(folder_, tables_, db_);
+  // RocksDB calls it an invalid argument when a damaged manifest or options file lacks a part.
+  const auto damaged = [&] { return IsDamage(status) || status.IsInvalidArgument(); };
+  // A fault that has passed may have looked like damage, so it has to show twice.
+  if (damaged() && DiskWorks(folder_)) {
     status = OpenTables(folder_, tables_, db_);
+    if (damaged()) {
+      wipe(status.ToString());
+      status = OpenTables(folder_, tables_, db_);
+    }
   }
-  damaged_ = false;
-  if (status.ok()) broken_ = false;
-  Check(status, true);
+  if (status.ok()) {
+    broken_ = false;
+    return;
+  }
+  ++faults_;
+  if (!broken_.exchange(true)) Log(Level::kError, "store fault", {{"reason", status.ToString()}});
 }
 
 void Database::Close() {
   if (!db_) return;
+  const CrashGuard::Scope scope;
   for (rocksdb::ColumnFamilyHandle* table : tables_)
     db_->DestroyColumnFamilyHandle(table).PermitUncheckedError();
   tables_.clear();
@@ -106,16 +122,20 @@ bool Database::Check(const rocksdb::Status& status, bool fatal) {
   return false;
 }
 
-std::optional<std::string> Database::Get(Table table, std::string_view key) {
+Database::Lookup Database::Get(Table table, std::string_view key) {
+  const CrashGuard::Scope scope;
   const std::shared_lock lock(mutex_);
+  if (!db_) return {.unknown = true};
   std::string value;
   rocksdb::ReadOptions options;
   options.fill_cache = table == kLabels;  // A record fills its block, and the page cache has that.
-  if (!db_ || !Check(db_->Get(options, tables_[table], key, &value), false)) return std::nullopt;
-  return value;
+  const rocksdb::Status status = db_->Get(options, tables_[table], key, &value);
+  if (Check(status, false)) return {std::move(value)};
+  return {.unknown = !status.IsNotFound() && !IsDamage(status)};
 }
 
-bool Database::Write(const std::vector<Change>& changes) {
+bool Database::Write(const std::vector<Change>& changes, bool sync) {
+  const CrashGuard::Scope scope;
   const std::shared_lock lock(mutex_);
   if (!db_ || broken_) return false;
   rocksdb::WriteBatch batch;
@@ -126,34 +146,41 @@ bool Database::Write(const std::vector<Change>& changes) {
                false))
       return false;
   }
-  return Check(db_->Write({}, &batch), true);
+  rocksdb::WriteOptions options;
+  options.sync = sync;
+  return Check(db_->Write(options, &batch), true);
 }
 
-void Database::ScanLabels(std::string_view prefix,
+bool Database::ScanLabels(std::string_view prefix,
                           const std::function<void(std::string_view, std::string_view)>& visit) {
+  const CrashGuard::Scope scope;
   const std::shared_lock lock(mutex_);
-  if (!db_) return;
+  if (!db_) return false;
   rocksdb::ReadOptions options;
   options.fill_cache = false;
   const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options, tables_[kLabels]));
   for (entry->Seek(prefix); entry->Valid() && entry->key().starts_with(prefix); entry->Next()) {
     visit(entry->key().ToStringView(), entry->value().ToStringView());
   }
-  Check(entry->status(), true);
+  return Check(entry->status(), true);
 }
 
 bool Database::Heal() {
   if (!broken_) return false;
-  // Reopening writes the log out as tables. Without room it would fail, and take the hits with it.
+  // Reopening writes the log out as tables. On a disk that is full or failing that would fail,
+  // and take the hits with it.
   const std::optional<DiskSpace> disk = DiskSpace::Of(folder_);
-  if (disk && disk->free_bytes < disk->Reserve() && !damaged_) return false;
+  if (db_ && !damaged_ &&
+      ((disk && disk->free_bytes < disk->Reserve()) || (IsFolder(folder_) && !CanWrite(folder_))))
+    return false;
   const std::lock_guard lock(mutex_);
   Close();
-  Open(damaged_);
+  Open();
   return true;
 }
 
 void Database::Reclaim(uint64_t live_bytes, uint64_t slack) {
+  const CrashGuard::Scope scope;
   const std::shared_lock lock(mutex_);
   uint64_t on_disk = 0;
   for (const std::string& name : ListFolder(folder_)) {
@@ -164,8 +191,15 @@ void Database::Reclaim(uint64_t live_bytes, uint64_t slack) {
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
   options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
   options.blob_garbage_collection_age_cutoff = 1;
-  for (rocksdb::ColumnFamilyHandle* table : tables_)
-    Check(db_->CompactRange(options, table, nullptr, nullptr), true);
+  for (rocksdb::ColumnFamilyHandle* table : tables_) {
+    const rocksdb::Status status = db_->CompactRange(options, table, nullptr, nullptr);
+    if (!status.IsIncomplete()) Check(status, true);
+  }
+}
+
+void Database::StopReclaiming() {
+  const std::shared_lock lock(mutex_);
+  if (db_) db_->DisableManualCompaction();
 }
 
 }  // namespace archd::impl

@@ -1,4 +1,5 @@
-// RocksDB, as a cache that heals: a fault costs entries, never an exception or a restart.
+// RocksDB, as a cache that heals: a fault costs hits, never an exception or a restart. Entries are
+// given up only when their files are corrupt; any other fault is waited out.
 #pragma once
 
 #include <atomic>
@@ -16,15 +17,6 @@ class Status;
 
 namespace archd::impl {
 
-struct DiskSpace {
-  uint64_t total_bytes = 0;
-  uint64_t free_bytes = 0;
-
-  static std::optional<DiskSpace> Of(const std::string& folder);
-  // What the database needs free to work.
-  uint64_t Reserve() const { return std::min<uint64_t>(128 << 20, total_bytes / 16); }
-};
-
 // Thread-safe.
 class Database {
  public:
@@ -39,20 +31,27 @@ class Database {
   explicit Database(std::string folder);
   ~Database();
 
-  std::optional<std::string> Get(Table table, std::string_view key);
-  // All or nothing. Survives the death of the process, not of the machine.
-  bool Write(const std::vector<Change>& changes);
-  void ScanLabels(std::string_view prefix,
+  struct Lookup {
+    std::optional<std::string> value;
+    bool unknown = false;  // It could not be read just now, and may well be there and whole.
+  };
+  Lookup Get(Table table, std::string_view key);
+  // All or nothing. Survives the death of the process, and with `sync` that of the machine.
+  bool Write(const std::vector<Change>& changes, bool sync = false);
+  // False if it could not visit all.
+  bool ScanLabels(std::string_view prefix,
                   const std::function<void(std::string_view key, std::string_view value)>& visit);
 
   // After a fault, reopens the database, empty if it is damaged. True if it did.
   bool Heal();
   // Gives the room of deleted records back to the file system, if they take more than `slack`.
   void Reclaim(uint64_t live_bytes, uint64_t slack);
+  // Ends a Reclaim that is under way, and makes later ones do nothing.
+  void StopReclaiming();
   uint64_t faults() const { return faults_; }
 
  private:
-  void Open(bool wipe);
+  void Open();
   void Close();
   bool Check(const rocksdb::Status& status, bool fatal);
 

@@ -1,9 +1,9 @@
 // The store's folder, and the small files in it that are not a cache.
 //
 //   FORMAT   "archd store 1"; also the lock
-//   state/   tokens, the certificate and the epoch, each in two copies
-//   cache/   RocksDB, which may be emptied at any time
-//   memo/    digests of toolkit files and a count of crashes, likewise
+//   state/   tokens, the certificate, the epochs and what a replica keeps of its farm, each in two
+//   copies cache/   RocksDB, which may be emptied at any time memo/    digests of toolkit files and
+//   a count of crashes, likewise
 #pragma once
 
 #include "common/base/files.h"
@@ -20,9 +20,13 @@ class StoreFolder {
   std::string cache() const { return path_ + "/cache"; }
   std::string memo() const { return path_ + "/memo"; }
 
-  // Empty if it was never written, or if both copies are damaged; those are then set aside.
+  // False only if the store at `path` is known to have no such file.
+  static bool MayHold(const std::string& path, const std::string& name);
+
+  // Empty only if both copies are missing. One damaged copy is repaired from the other. Throws
+  // kInvalid if a copy cannot be read or none is whole, and then changes nothing.
   std::optional<std::string> Read(const std::string& name) const;
-  // Durable on return. Throws kInternal, and then the old content stands.
+  // Durable on return. Throws kInternal, and then the old content or the new stands, whole.
   void Write(const std::string& name, std::string_view content) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "common/model/record.h"
+#include "server/store/disk.h"
 
 namespace archd::impl {
 namespace {
@@ -44,22 +45,26 @@ Store::Store(const std::string& folder, uint64_t most_bytes,
   Recount();
 }
 
-Store::~Store() { RecordUses(); }
+Store::~Store() {
+  database_.StopReclaiming();
+  RecordUses();
+}
 
 std::optional<std::string> Store::Get(const StoreKey& key) {
+  if (AwaitsPurge(key)) return std::nullopt;
   std::string bytes = key.Bytes();
-  std::optional<std::string> record = database_.Get(Database::kRecords, bytes);
+  std::optional<std::string> record = database_.Get(Database::kRecords, bytes).value;
   if (record && !Record::Open(*record, key.digest)) {
     ++damaged_records_;
     Log(Level::kWarn, "damaged record",
         {{"namespace", key.space}, {"key", Hex(key.digest.bytes())}});
     record.reset();
   }
-  if (!record && database_.Get(Database::kLabels, bytes)) {
+  if (!record && database_.Get(Database::kLabels, bytes).value) {
     // Has() must stop promising it, unless it has just been written.
     const std::lock_guard lock(write_mutex_);
-    if (!Record::Open(database_.Get(Database::kRecords, bytes).value_or(""), key.digest))
-      Erase({bytes});
+    const Database::Lookup again = database_.Get(Database::kRecords, bytes);
+    if (!again.unknown && !Record::Open(again.value.value_or(""), key.digest)) Erase({bytes});
   }
   const std::lock_guard lock(recent_mutex_);
   if (record) {
@@ -70,9 +75,14 @@ std::optional<std::string> Store::Get(const StoreKey& key) {
   return record;
 }
 
+std::optional<std::string> Store::Peek(const StoreKey& key) {
+  return database_.Get(Database::kRecords, key.Bytes()).value;
+}
+
 bool Store::Has(const StoreKey& key) {
+  if (AwaitsPurge(key)) return false;
   std::string bytes = key.Bytes();
-  const bool stored = database_.Get(Database::kLabels, bytes).has_value();
+  const bool stored = database_.Get(Database::kLabels, bytes).value.has_value();
   const std::lock_guard lock(recent_mutex_);
   if (!stored) return uploads_.contains(bytes);
   uses_.insert_or_assign(std::move(bytes), UnixMillis());
@@ -102,20 +112,36 @@ void Store::Put(const StoreKey& key, const std::string& record, Label label) {
     maintenance_.Wake();
 }
 
-std::vector<std::pair<StoreKey, Label>> Store::List(const std::string& space,
-                                                    const Filter& filter) {
-  std::vector<std::pair<StoreKey, Label>> entries;
-  database_.ScanLabels(SpacePrefix(space), [&](std::string_view bytes, std::string_view value) {
-    auto key = StoreKey::FromBytes(bytes);
-    auto label = Decode<Label>(value);
-    if (key && filter(*key, label)) entries.emplace_back(std::move(*key), std::move(label));
-  });
+std::optional<Label> Store::LabelOf(const StoreKey& key) {
+  return AwaitsPurge(key) ? std::nullopt : ReadLabel(key.Bytes());
+}
+
+void Store::MarkShared(const StoreKey& key) {
+  const std::lock_guard lock(write_mutex_);
+  std::optional<Label> label = ReadLabel(key.Bytes());
+  if (label && std::exchange(label->unshared, false))
+    database_.Write({{Database::kLabels, key.Bytes(), Encode(*label)}});
+}
+
+bool Store::Scan(const std::string& space, const Filter& filter, Entries& entries) {
+  return database_.ScanLabels(SpacePrefix(space),
+                              [&](std::string_view bytes, std::string_view value) {
+                                auto key = StoreKey::FromBytes(bytes);
+                                auto label = Decode<Label>(value);
+                                if (key && filter(*key, label))
+                                  entries.emplace_back(std::move(*key), std::move(label));
+                              });
+}
+
+Store::Entries Store::List(const std::string& space, const Filter& filter) {
+  Entries entries;
+  Scan(space, filter, entries);
   return entries;
 }
 
-std::vector<std::pair<StoreKey, Label>> Store::Purge(const std::string& space,
-                                                     const Filter& filter) {
-  auto entries = List(space, filter);
+std::optional<Store::Entries> Store::TryPurge(const std::string& space, const Filter& filter) {
+  Entries entries;
+  const bool complete = Scan(space, filter, entries);
   Strings keys;
   for (const auto& [key, label] : entries) keys.push_back(key.Bytes());
   {
@@ -126,13 +152,43 @@ std::vector<std::pair<StoreKey, Label>> Store::Purge(const std::string& space,
     }
   }
   const std::lock_guard lock(write_mutex_);
-  if (!Erase(keys)) Fail(Code::kInternal, "the store cannot be written to; see the daemon's log");
+  if (!Erase(keys, true) || !complete) return std::nullopt;
+  if (std::ranges::any_of(entries,
+                          [](const auto& one) { return one.first.shelf == Shelf::kBlobs; }))
+    holds_purged_text_ = true;
   return entries;
+}
+
+Store::Entries Store::Purge(const std::string& space, const Filter& filter) {
+  if (auto entries = TryPurge(space, filter)) return std::move(*entries);
+  const std::lock_guard lock(purges_mutex_);
+  failed_purges_.emplace_back(space, filter);
+  has_failed_purges_ = true;
+  Fail(Code::kInternal, "the store cannot be written to; see the daemon's log");
+}
+
+bool Store::AwaitsPurge(const StoreKey& key) {
+  if (!has_failed_purges_) return false;
+  const Database::Lookup label = database_.Get(Database::kLabels, key.Bytes());
+  if (!label.value) return label.unknown && key.shelf != Shelf::kBlobs;
+  const std::lock_guard lock(purges_mutex_);
+  return std::ranges::any_of(failed_purges_, [&](const auto& purge) {
+    return (purge.first.empty() || purge.first == key.space) &&
+           purge.second(key, Decode<Label>(*label.value));
+  });
+}
+
+void Store::RetryPurges() {
+  const std::lock_guard lock(purges_mutex_);
+  std::erase_if(failed_purges_,
+                [&](const auto& purge) { return TryPurge(purge.first, purge.second).has_value(); });
+  has_failed_purges_ = !failed_purges_.empty();
 }
 
 void Store::Maintain() {
   const std::lock_guard maintenance(maintenance_mutex_);
   if (database_.Heal()) Recount();
+  RetryPurges();
   RecordUses();
   std::unique_lock lock(write_mutex_);
   const std::map<std::string, uint64_t> usage = bytes_by_space_;
@@ -149,7 +205,11 @@ void Store::Maintain() {
     limit = std::min(limit, std::max(room - std::min(room, 2 * disk->Reserve()), bytes_ / 2));
   }
   Evict("", Excess(bytes_, limit));
-  if (evictions_ != evicted_before) database_.Reclaim(bytes_, limit / 4);
+  if (holds_purged_text_.exchange(false)) {
+    database_.Reclaim(0, 0);
+  } else if (evictions_ != evicted_before) {
+    database_.Reclaim(bytes_, limit / 4);
+  }
 
   const std::lock_guard recent(recent_mutex_);
   const uint64_t held = upload_bytes_;
@@ -158,7 +218,7 @@ void Store::Maintain() {
 }
 
 std::optional<Label> Store::ReadLabel(const std::string& key) {
-  const auto value = database_.Get(Database::kLabels, key);
+  const auto value = database_.Get(Database::kLabels, key).value;
   return value ? std::optional(Decode<Label>(*value)) : std::nullopt;
 }
 
@@ -178,7 +238,7 @@ void Store::Recount() {
 }
 
 // The caller holds write_mutex_.
-bool Store::Erase(const Strings& keys) {
+bool Store::Erase(const Strings& keys, bool sync) {
   std::vector<Database::Change> changes;
   std::map<std::string, int64_t> freed;
   for (const std::string& key : keys) {
@@ -187,7 +247,7 @@ bool Store::Erase(const Strings& keys) {
     changes.push_back({Database::kRecords, key});
     changes.push_back({Database::kLabels, key});
   }
-  if (!changes.empty() && !database_.Write(changes)) return false;
+  if (!changes.empty() && !database_.Write(changes, sync)) return false;
   for (const auto& [space, bytes] : freed) Account(space, -bytes);
   return true;
 }

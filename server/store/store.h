@@ -21,6 +21,7 @@ enum class Shelf : char {
   kHints = 'h',
   kPackages = 'p',  // With kLists, what clients published.
   kLists = 'l',
+  kUploads = 'u',  // Which files came with a source, so that a purge finds them if it never built.
 };
 
 struct StoreKey {
@@ -33,6 +34,15 @@ struct StoreKey {
   static std::optional<StoreKey> FromBytes(std::string_view bytes);
 };
 
+// A token that published something, and the namespace in which it did.
+struct Publisher {
+  std::string space;
+  std::string token;
+
+  auto operator<=>(const Publisher&) const = default;
+  static auto Fields(auto& m) { return std::tie(m.space, m.token); }
+};
+
 // What the store knows of a record without reading it.
 struct Label {
   std::string source;  // The name of the main file.
@@ -42,9 +52,17 @@ struct Label {
   uint64_t bytes = 0;
   uint64_t last_use_ms = 0;
   uint64_t purges = 0;  // In a farm, the number of the last purge that its writer knew of.
+  // Those beside `token` whose content went into it.
+  std::vector<Publisher> publishers;
+  // The purges that match it and that its writer knew of: these by their ids, and all with a
+  // number below `known_below`. That is 0 in a label from before purges had ids.
+  std::vector<uint64_t> known_purges;
+  uint64_t known_below = 0;
+  bool unshared = false;  // The farm's bucket has yet to get it.
 
   static auto Fields(auto& m) {
-    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms, m.purges);
+    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms, m.purges,
+                    m.publishers, m.known_purges, m.known_below, m.unshared);
   }
 };
 
@@ -58,15 +76,20 @@ class Store {
 
   // A whole, undamaged record that was sealed under this key's digest.
   std::optional<std::string> Get(const StoreKey& key);
+  // The record as it lies there, unchecked. This does not count as a use.
+  std::optional<std::string> Peek(const StoreKey& key);
   bool Has(const StoreKey& key);
-  std::optional<Label> LabelOf(const StoreKey& key) { return ReadLabel(key.Bytes()); }
+  std::optional<Label> LabelOf(const StoreKey& key);
   void Put(const StoreKey& key, const std::string& record, Label label);
+  void MarkShared(const StoreKey& key);
 
   using Filter = std::function<bool(const StoreKey&, const Label&)>;
+  using Entries = std::vector<std::pair<StoreKey, Label>>;
   // Both look at one namespace, or at all if `space` is empty.
-  std::vector<std::pair<StoreKey, Label>> List(const std::string& space, const Filter& filter);
-  // Throws kInternal if the entries cannot be deleted.
-  std::vector<std::pair<StoreKey, Label>> Purge(const std::string& space, const Filter& filter);
+  Entries List(const std::string& space, const Filter& filter);
+  // Durable on return. Throws kInternal if the entries cannot be deleted; the store then keeps
+  // `filter`, hides what it matches, and tries again until it succeeds or is closed.
+  Entries Purge(const std::string& space, const Filter& filter);
 
   // Records uses, evicts and repairs. Runs by itself every few seconds, and when the store is full.
   void Maintain();
@@ -77,9 +100,13 @@ class Store {
 
  private:
   std::optional<Label> ReadLabel(const std::string& key);
+  bool Scan(const std::string& space, const Filter& filter, Entries& entries);
+  std::optional<Entries> TryPurge(const std::string& space, const Filter& filter);
+  bool AwaitsPurge(const StoreKey& key);
+  void RetryPurges();
   void Account(const std::string& space, int64_t bytes);
   void Recount();
-  bool Erase(const Strings& keys);
+  bool Erase(const Strings& keys, bool sync = false);
   void RecordUses();
   void Evict(const std::string& space, uint64_t excess);
   void ForgetUploads(uint64_t before_ms);
@@ -95,6 +122,11 @@ class Store {
   std::mutex maintenance_mutex_;
   std::mutex write_mutex_;  // Keeps the labels and the sums in step.
   std::map<std::string, uint64_t> bytes_by_space_;
+
+  std::mutex purges_mutex_;
+  std::vector<std::pair<std::string, Filter>> failed_purges_;  // Each with its namespace.
+  std::atomic<bool> has_failed_purges_ = false;
+  std::atomic<bool> holds_purged_text_ = false;  // In files that only a compaction rewrites.
 
   std::mutex recent_mutex_;
   std::unordered_map<std::string, uint64_t> uses_;  // A hit costs no write.

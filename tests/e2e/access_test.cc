@@ -4,6 +4,7 @@
 
 #include "common/model/keys.h"
 #include "common/model/limits.h"
+#include "common/model/record.h"
 #include "tests/support/fixture.h"
 #include "tests/support/wire.h"
 
@@ -63,6 +64,8 @@ TEST_F(Access, TokensAreListedRevokedExpiredHashedAndNeverLogged) {
   EXPECT_TRUE(Eventually([&] { return Contains(Get(brief).output.err, "'brief' expired"); }));
   EXPECT_EQ(AsOwner({"token", "revoke", EndpointOf(kept).token}).status, 1);
 
+  // Requests are logged in the background, in order.
+  ASSERT_TRUE(Eventually([&] { return Contains(daemon.log(), "no token of that name"); }));
   std::string written = daemon.log();
   for (const auto& entry : std::filesystem::recursive_directory_iterator(daemon.store()))
     written += TryReadFile(entry.path()).value_or("");
@@ -131,6 +134,9 @@ TEST_F(Access, NamespacesShareNothingEvenByDigest) {
   daemon.Settle();
   EXPECT_EQ(Build({"k.cu", "-DN=1"}, {second}).origin(), "compiled");
   EXPECT_EQ(daemon.Count("precompiled_compiles"), 0);
+  // Though there is a precompiled header, which its own namespace gets.
+  EXPECT_EQ(Get(first, 2).origin(), "compiled");
+  EXPECT_EQ(daemon.Count("precompiled_compiles"), 1);
 }
 
 TEST_F(Access, AChildReadsItsParentAndWritesOnlyToItself) {
@@ -191,10 +197,9 @@ TEST_F(Access, MalformedRequestsAndLimitsAreRefusedByName) {
     return wire.Resolve(text, request).failure.message;
   };
   for (const std::string path : {"0//etc/x", "0/a/../../x", "/etc/x", "9/x", "0/..", "0/a\nb"}) {
-    EXPECT_THAT(refusal([&](auto& request) {
-                  request.file_sets[0].files = {{path, Digest::Of(text)}};
-                }),
-                ::testing::ContainsRegex("not a plain|out of range|number of a folder"))
+    EXPECT_THAT(
+        refusal([&](auto& request) { request.file_sets[0].files = {{path, Digest::Of(text)}}; }),
+        ::testing::ContainsRegex("not a plain|out of range|number of a folder"))
         << path;
   }
   EXPECT_THAT(refusal([](auto& request) { request.actions[0].name = "../k.cu"; }),
@@ -240,6 +245,20 @@ TEST_F(Proxied, NeedsNeitherTlsNorATokenButGivesNoAdmin) {
   EXPECT_EQ(Get(server).origin(), "compiled");
   EXPECT_EQ(Ctl({"token", "list"}, {server}).status, 3);
   EXPECT_EQ(Get(daemon.Token("team", "build", {"--namespace", "team"})).origin(), "compiled");
+}
+
+TEST_F(Proxied, MayPublishOnlyIfTheDaemonIsToldSo) {
+  const Digest key = Digest::Of("package");
+  const auto publish = [&](const Daemon& target) {
+    return Wire({target.tcp_address()})
+        .Call(PublishRequest{key, SealRecord(key, 0, "object", Packing::kPlain)})
+        .status;
+  };
+  EXPECT_EQ(publish(daemon), kPermissionDenied);
+  EXPECT_EQ(
+      publish(StartDaemon({"--listen=127.0.0.1:0", "--trusted-proxy", "--proxy-role=publish"})), 0);
+  EXPECT_THAT(Execute({Program("bin/archd"), "--proxy-role=admin"}),
+              FailsWith(2, HasSubstr("--proxy-role")));
 }
 
 using OwnCertificate = InWorld;

@@ -7,7 +7,7 @@
 #include "client/core/batch.h"
 #include "common/base/locations.h"
 #include "common/base/socket.h"
-#include "tests/support/fixture.h"
+#include "tests/fault/gate.h"
 #include "tests/support/wire.h"
 
 namespace archd::impl::test {
@@ -15,10 +15,12 @@ namespace {
 
 class Faults : public InWorld {
  protected:
-  Daemon& StartSlow(Strings flags = {}) {
+  // With the gate closed.
+  Daemon& StartGated(Strings flags = {}) {
     Write("k.cu", "#include <toolkit.h>\n" + ValueKernel("N"));
     Append(flags,
-           {"--toolkit", ScriptedToolkit("toolkit", "sleep 1.5"), "--precompiled-size", "0"});
+           {"--toolkit", ScriptedToolkit("toolkit", gate.Script()), "--precompiled-size", "0"});
+    gate.Close();
     return StartDaemon(flags);
   }
   static std::deque<Process> Ask(size_t count, const Strings& arguments) {
@@ -38,26 +40,39 @@ class Faults : public InWorld {
       Fail(Code::kInternal, "no job runs");
     return job;
   }
+  // Lets the compiles end, once this many requests in all have waited for one.
+  void OpenAfter(const Daemon& daemon, uint64_t misses) const {
+    EXPECT_TRUE(Eventually([&] { return daemon.Count("misses") >= misses; }));
+    gate.Open();
+  }
+
+  Gate gate{*this};
 };
 
-TEST_F(Faults, R1SixteenClientsCauseOneCompile) {
-  const Daemon& daemon = StartSlow();
-  for (Process& client : Ask(16, {"k.cu", "-DN=1"}))
-    EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
+TEST_F(Faults, SixteenClientsCauseOneCompile) {
+  const Daemon& daemon = StartGated();
+  std::deque<Process> clients = Ask(16, {"k.cu", "-DN=1"});
+  OpenAfter(daemon, 16);
+  for (Process& client : clients) EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
   EXPECT_EQ(daemon.Count("compiles"), 1);
 
-  ScriptedToolkit("toolkit",
-                  "sleep 1; printf '\\177ELF half' > tmp/code.cubin; echo 'ptxas gave up'; exit 1");
-  for (Process& client : Ask(16, {"k.cu", "-DN=2"}))
+  ScriptedToolkit(
+      "toolkit",
+      gate.Script() + "; printf '\\177ELF half' > tmp/code.cubin; echo 'ptxas gave up'; exit 1");
+  gate.Close();
+  clients = Ask(16, {"k.cu", "-DN=2"});
+  OpenAfter(daemon, 32);
+  for (Process& client : clients)
     EXPECT_THAT(client.Wait(), FailsWith(1, HasSubstr("ptxas gave up")));
+  EXPECT_EQ(daemon.Count("failures"), 1);
   ScriptedToolkit("toolkit", "printf '\\177ELF half' > tmp/code.cubin; exit 0");
   EXPECT_THAT(Build({"k.cu", "-DN=2"}).output.err, HasSubstr("truncated"));
   EXPECT_EQ(daemon.Count("compiles"), 1);
   EXPECT_EQ(Ctl({"cache", "--json"}).json()["entries"], 1);
 }
 
-TEST_F(Faults, R2TheFirstClientTheCompilerOrTheAgentIsKilled) {
-  const Daemon& daemon = StartSlow();
+TEST_F(Faults, TheFirstClientTheCompilerOrTheAgentIsKilled) {
+  const Daemon& daemon = StartGated();
   const std::vector<std::function<void(Process&)>> kills = {
       [](Process& first) { first.Signal(SIGKILL); },
       [&](Process& /*first*/) { kill(Compiler(daemon), SIGKILL); },
@@ -68,10 +83,14 @@ TEST_F(Faults, R2TheFirstClientTheCompilerOrTheAgentIsKilled) {
       }};
   for (size_t n = 0; n < kills.size(); ++n) {
     const Strings arguments = {"k.cu", Format("-DN={}", n)};
+    const uint64_t misses = daemon.Count("misses");
+    gate.Close();
     Process first(BuildCommand(arguments));
     Compiler(daemon);
     std::deque<Process> others = Ask(3, arguments);
+    ASSERT_TRUE(Eventually([&] { return daemon.Count("misses") >= misses + 4; }));
     kills[n](first);
+    gate.Open();
     for (Process& client : others)
       EXPECT_EQ(ReadBuild(client.Wait()).kernels(), Format("value<{}>", n));
     daemon.Settle();
@@ -79,36 +98,44 @@ TEST_F(Faults, R2TheFirstClientTheCompilerOrTheAgentIsKilled) {
   EXPECT_EQ(daemon.Count("compiles"), kills.size());
 }
 
-TEST_F(Faults, R2TheDaemonIsKilledAndComesBack) {
-  Daemon& daemon = StartSlow();
+TEST_F(Faults, TheDaemonIsKilledAndComesBack) {
+  Daemon& daemon = StartGated();
   std::deque<Process> clients = Ask(3, {"k.cu", "-DN=1"});
   const pid_t compiler = Compiler(daemon);
   daemon.Kill();
   daemon.Start();
+  // The gate is still closed, so it cannot have ended by itself.
+  EXPECT_TRUE(Eventually([&] {
+    return !Contains(TryReadFile(Format("/proc/{}/cmdline", compiler)).value_or(""), "archd");
+  }));
+  gate.Open();
   for (Process& client : clients) EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
-  EXPECT_FALSE(Contains(TryReadFile(Format("/proc/{}/cmdline", compiler)).value_or(""), "archd"));
 }
 
-TEST_F(Faults, R3HitsFlowPastAQueueAndLeavingDropsIt) {
-  const Daemon& daemon = StartSlow({"--jobs", "2"});
+TEST_F(Faults, HitsFlowPastAQueueAndLeavingDropsIt) {
+  const Daemon& daemon = StartGated({"--jobs", "2"});
+  gate.Open();
   Build({"k.cu", "-DN=0"});
+  gate.Close();
   Strings arguments = {"-DN=1"};
   for (int i = 0; i < 50; ++i) arguments.push_back(Write(Format("k{}.cu", i), ReadFile("k.cu")));
   Process batch(BuildCommand(arguments));
-  ASSERT_TRUE(Eventually([&] { return daemon.Count("queued") > 40; }));
+  ASSERT_TRUE(
+      Eventually([&] { return daemon.Count("queued") == 48 && daemon.Count("running") == 2; }));
   NewNode();
   EXPECT_EQ(Build({"k.cu", "-DN=0"}).origin(), "server");
   const Json stats = daemon.Stats();
-  EXPECT_LE(stats["running"], 2);
-  EXPECT_GT(stats["queued"], 30);
+  EXPECT_EQ(stats["running"], 2);
+  EXPECT_EQ(stats["queued"], 48);
   batch.Signal(SIGKILL);
   EXPECT_TRUE(Eventually([&] { return daemon.Count("queued") == 0; }));
+  gate.Open();
   daemon.Settle();
-  EXPECT_THAT(daemon.Count("compiles"), AllOf(::testing::Ge(3), ::testing::Lt(20)));
+  EXPECT_EQ(daemon.Count("compiles"), 3);
 }
 
-TEST_F(Faults, R3AKillIsNotACompileError) {
-  StartSlow();
+TEST_F(Faults, AKillIsNotACompileError) {
+  StartGated();
   ScriptedToolkit("toolkit", "exit 137");
   EXPECT_THAT(Build({"k.cu", "-DN=1"}).output, FailsWith(3, HasSubstr("killed or crashed")));
 }
@@ -135,27 +162,17 @@ TEST_F(Faults, WithTheDaemonDownOrStoppedCachedKernelsLoadAndTheRestNameTheAddre
 }
 
 TEST_F(Faults, SigtermDrains) {
-  Daemon& daemon = StartSlow();
+  Daemon& daemon = StartGated();
   Process client(BuildCommand({"k.cu", "-DN=1"}), {"ARCHD_PATIENCE=0"});
   Compiler(daemon);
-  daemon.Stop();
+  kill(daemon.pid(), SIGTERM);
+  ASSERT_TRUE(Eventually([&] { return Contains(daemon.log(), "draining"); }));
+  gate.Open();
   EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
+  daemon.Stop();
   daemon.Start();
   NewNode();
   EXPECT_EQ(Build({"k.cu", "-DN=1"}).origin(), "server");
-}
-
-TEST_F(Faults, TwoCrashesInARowEmptyTheCacheAndKeepTheTokens) {
-  Daemon& daemon = StartDaemon();
-  daemon.Token("kept", "read");
-  Write("k.cu", ValueKernel("1"));
-  for (const char* origin : {"compiled", "server", "compiled"}) {
-    NewNode();
-    EXPECT_EQ(Build({"k.cu"}).origin(), origin);
-    daemon.Kill(SIGABRT);
-    daemon.Start();
-  }
-  EXPECT_THAT(Ctl({"token", "list"}).out, HasSubstr("kept"));
 }
 
 TEST_F(Faults, AStoreSmallerThanOneResultStillServes) {
@@ -278,7 +295,7 @@ TEST_F(FullDisk, AFullStoreCostsRecompilesAndHealsWhenThereIsRoom) {
   EXPECT_TRUE(Eventually([&] { return get(100) == "server"; }));
 }
 
-TEST_F(FullDisk, R5AFullOrReadOnlyLocalCache) {
+TEST_F(FullDisk, AFullOrReadOnlyLocalCache) {
   StartDaemon().Stats();
   Write("k.cu", "__device__ int table[9999] = {1};\n" + ValueKernel("1"));
   MakeFolders(GetEnv("ARCHD_CACHE_DIR"));

@@ -2,28 +2,24 @@
 #include <set>
 
 #include "client/core/connection.h"
-#include "server/farm/bucket.h"
+#include "tests/fault/farm.h"
+#include "tests/fault/gate.h"
 #include "tests/support/launching.h"
-#include "tests/support/services.h"
-#include "tests/support/wire.h"
 
 namespace archd::impl::test {
 namespace {
 
-class Replicas : public InWorld {
+class Replicas : public WithBucket {
  protected:
-  Replicas() {
-    for (const std::string& variable : MinioServer::Credentials())
-      setenv(variable.substr(0, variable.find('=')).c_str(), &variable[variable.find('=') + 1], 1);
-    unsetenv("AWS_SESSION_TOKEN");
+  ~Replicas() override {
+    gate.Open();
+    all.clear();  // While Redis is still there.
   }
 
   Daemon& Add(Strings flags = {}, bool over_lines = false) {
-    Append(flags,
-           {"--jobs=1", "--job-nice=0", "--listen=127.0.0.1:0", "--s3",
-            MinioServer::Url(over_lines ? to_minio.port() : minio.port()), "--redis",
-            Format("redis://:p%2Dw@127.0.0.1:{}/2", over_lines ? to_redis.port() : redis.port())});
-    return all.emplace_back(Path(Format("replica-{}", all.size())), flags);
+    Append(flags, {"--redis", Format("redis://:p%2Dw@127.0.0.1:{}/2",
+                                     over_lines ? to_redis.port() : redis.port())});
+    return AddReplica(std::move(flags), over_lines);
   }
 
   void StartThree(const Strings& flags = {}) {
@@ -33,11 +29,6 @@ class Replicas : public InWorld {
     const std::string config =
         all[0].Token("fleet", "publish", {"--address", Join(addresses, ",")});
     setenv("ARCHD_CONFIG", &config[config.find('=') + 1], 1);
-  }
-
-  static Strings At(const Daemon& replica) { return {"ARCHD_SERVER=" + replica.tcp_address()}; }
-  static Strings AsOwner(const Daemon& replica) {
-    return {"ARCHD_SERVER=" + replica.address(), "ARCHD_CONFIG"};
   }
 
   uint64_t Sum(const char* counter) const {
@@ -86,14 +77,11 @@ class Replicas : public InWorld {
     EXPECT_GT(Sum("jobs_taken"), taken);
   }
 
-  // With a toolkit whose assembler takes its time.
-  Strings SlowToolkit() const { return {"--toolkit", ScriptedToolkit("slow", "sleep 1")}; }
+  Strings GatedToolkit() const { return {"--toolkit", ScriptedToolkit("gated", gate.Script())}; }
 
-  MinioServer minio{Path("minio")};
   RedisServer redis{"p-w"};
-  Line to_minio{minio.port()};
   Line to_redis{redis.port()};
-  std::deque<Daemon> all;
+  Gate gate{*this};
 };
 
 TEST_F(Replicas, ThreeHundredClientsCauseOneCompileOfEachOfFiftyVariants) {
@@ -116,7 +104,7 @@ TEST_F(Replicas, AnEmptyDiskServesAllAndTheHotTierNeedsNeitherService) {
   ASSERT_EQ(Launch("-cubin k1.cu", At(all[0])).how(), "miss");
   ASSERT_TRUE(Healthy());
 
-  Daemon& fresh = Add();
+  Daemon& fresh = Add({}, true);
   EXPECT_TRUE(Builds(files, At(fresh)));
   EXPECT_EQ(Launch("-cubin k1.cu", At(fresh)).how(), "shared hit");
   EXPECT_EQ(fresh.Count("compiles"), 0);
@@ -124,11 +112,12 @@ TEST_F(Replicas, AnEmptyDiskServesAllAndTheHotTierNeedsNeitherService) {
 
   // The ledger and the job board are polled, but nothing is asked for each hit.
   ASSERT_TRUE(Healthy());
-  const auto start = Clock::now();
-  const uint64_t requests = fresh.Count("s3_requests");
+  const auto entries_asked_for = std::make_shared<std::atomic<int>>();
+  to_minio.Tap(
+      [=](std::string_view request) { *entries_asked_for += Contains(request, "cache/"); });
   redis.Ask({"CONFIG", "RESETSTAT"});
   EXPECT_TRUE(Builds(files, At(fresh)));
-  EXPECT_LE(fresh.Count("s3_requests") - requests, 1 + MillisSince(start) / 4000);
+  EXPECT_EQ(*entries_asked_for, 0);
   EXPECT_THAT(redis.Ask({"INFO", "commandstats"}),
               AllOf(HasSubstr("cmdstat_config"), Not(HasSubstr("cmdstat_get:")),
                     Not(HasSubstr("cmdstat_xadd:"))));
@@ -155,28 +144,33 @@ TEST_F(Replicas, ALaunchersResultWithNewHeadersIsFoundBehindAnOlderList) {
 }
 
 TEST_F(Replicas, ACompileErrorComesBackFromAnotherReplica) {
-  StartThree(SlowToolkit());
+  StartThree(GatedToolkit());
   Strings files = Sources(0, 1);
   files.push_back(Write("bad.cu", "oops"));
-  const Output output = Execute(BuildCommand(files), At(all[0]));
-  EXPECT_THAT(output, FailsWith(1, AllOf(HasSubstr("bad.cu"), HasSubstr("oops"))));
+  gate.Close();  // The first source keeps the one core of the replica that is asked.
+  Process client(BuildCommand(files), At(all[0]));
+  ASSERT_TRUE(Eventually([&] { return Sum("failures") > 0; }));
+  gate.Open();
+  EXPECT_THAT(client.Wait(), FailsWith(1, AllOf(HasSubstr("bad.cu"), HasSubstr("oops"))));
   EXPECT_EQ(Sum("failures"), 1);
   EXPECT_EQ(all[0].Count("failures"), 0);
 }
 
 TEST_F(Replicas, AReplicaIsKilledOrFreezesInMidCompile) {
-  StartThree(SlowToolkit());
+  StartThree(GatedToolkit());
   int first = 0;
   for (const auto& [signal, asked] :
        {std::pair(SIGKILL, true), {SIGKILL, false}, {SIGSTOP, true}}) {
     const uint64_t before = Sum("misses");
     std::vector<uint64_t> misses;
     for (const Daemon& replica : all) misses.push_back(replica.Count("misses"));
+    gate.Close();
     Process client(BuildCommand(Sources(first += 10, 4)));
-    ASSERT_TRUE(Eventually([&] { return Sum("misses") > before && Sum("running") >= 2; }));
+    ASSERT_TRUE(Eventually([&] { return Sum("misses") > before && Sum("running") == 3; }));
     size_t victim = 0;
     while ((all[victim].Count("misses") > misses[victim]) != asked) ++victim;
     signal == SIGKILL ? all[victim].Kill() : all[victim].Pause();
+    gate.Open();
     EXPECT_TRUE(Right(client.Wait())) << signal << asked;
     signal == SIGKILL ? all[victim].Start() : all[victim].Resume();
     for (const Daemon& replica : all) replica.Settle();
@@ -188,18 +182,20 @@ TEST_F(Replicas, AReplicaIsKilledOrFreezesInMidCompile) {
 }
 
 TEST_F(Replicas, RedisIsFlushedFreezesAndStopsInMidBatch) {
-  StartThree();
+  StartThree(GatedToolkit());
   int first = 0;
   const auto during = [&](const std::function<void()>& fault) {
-    const uint64_t before = Sum("compiles");
+    gate.Close();
     Process client(BuildCommand(Sources(first += 100, 40)), At(all[0]));
-    ASSERT_TRUE(Eventually([&] { return Sum("compiles") > before + 3; }));
+    ASSERT_TRUE(Eventually([&] { return Sum("running") == 3; }));
     fault();
+    gate.Open();
     EXPECT_TRUE(Right(client.Wait())) << first;
   };
   during([&] { EXPECT_EQ(redis.Ask({"FLUSHALL"}), "OK"); });
   during([&] { redis.Signal(SIGSTOP); });
   redis.Signal(SIGCONT);
+  ASSERT_TRUE(Healthy());
   during([&] { redis.Kill(); });
   EXPECT_THAT(Ctl({"stats"}).out, HasSubstr("DOWN"));
   redis.Start();
@@ -282,7 +278,7 @@ TEST_F(Replicas, TokensAndPurgesReachAllAndOutliveRedis) {
     return Ctl({"stats"}, {guest, At(replica)[0]}).status == 3;
   };
   EXPECT_TRUE(refused(all[2]));
-  EXPECT_TRUE(Eventually([&] { return refused(all[1]); }, Seconds(15)));
+  EXPECT_TRUE(Eventually([&] { return refused(all[1]); }));
   Bucket bucket(minio.url());
   EXPECT_TRUE(Eventually([&] { return bucket.List("cache/default/v/", "").size() == 1; }));
 
@@ -303,16 +299,20 @@ TEST_F(Replicas, TokensAndPurgesReachAllAndOutliveRedis) {
 }
 
 TEST_F(Replicas, AChangeToTheTokensWhoseAnswerIsLostIsNotMadeAgain) {
-  const Daemon& daemon = Add();
+  const Daemon& daemon = Add({}, true);
   const std::string address = daemon.tcp_address();
-  Line slow(std::stoi(address.substr(address.rfind(':') + 1)), Millis(1500));
-  Process client(
-      {Program("bin/archctl"), "token", "create", "lost", "--role", "read"},
-      {daemon.Token("admin", "admin", {"--address", Format("127.0.0.1:{}", slow.port())})});
-  ASSERT_TRUE(Eventually([&] {
-    return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost");
-  }));
-  slow.HangUp();
+  Line line(std::stoi(address.substr(address.rfind(':') + 1)));
+  const std::string config =
+      daemon.Token("admin", "admin", {"--address", Format("127.0.0.1:{}", line.port())});
+  // The line is cut once the request has arrived, and before there is an answer.
+  to_minio.Tap([&](std::string_view request) {
+    if (request.starts_with("PUT /farm/state/ledger/")) line.Cut();
+  });
+  Process client({Program("bin/archctl"), "token", "create", "lost", "--role", "read"}, {config});
+  ASSERT_TRUE(
+      Eventually([&] { return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost"); }));
+  to_minio.Tap(nullptr);
+  line.HangUp();
   EXPECT_THAT(client.Wait(), FailsWith(3, HasSubstr("may have been made")));
 }
 

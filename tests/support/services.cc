@@ -16,6 +16,15 @@ sockaddr_in Loopback(uint16_t port) {
   return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
+Fd Listen(uint16_t port) {
+  Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in here = Loopback(port);
+  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&here), sizeof here) != 0 ||
+      listen(listener.get(), 128) != 0)
+    FailErrno(Code::kInternal, "cannot listen");
+  return listener;
+}
+
 }  // namespace
 
 uint16_t FreePort() {
@@ -76,12 +85,7 @@ MinioServer::MinioServer(const std::string& folder, uint16_t port)
 }
 
 Line::Line(uint16_t to, Millis delay) : delay_(delay) {
-  Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_in here = Loopback(port_);
-  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&here), sizeof here) != 0 ||
-      listen(listener.get(), 128) != 0)
-    FailErrno(Code::kInternal, "cannot listen");
-  accepting_ = std::jthread([this, to, listener = std::move(listener)] {
+  accepting_ = std::jthread([this, to, listener = Listen(port_)] {
     std::deque<Fd> sockets;
     std::vector<std::jthread> carriers;
     const auto hang_up = [&] {
@@ -95,8 +99,8 @@ Line::Line(uint16_t to, Millis delay) : delay_(delay) {
       const Fd& far = sockets.emplace_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
       const sockaddr_in there = Loopback(to);
       std::ignore = connect(far.get(), reinterpret_cast<const sockaddr*>(&there), sizeof there);
-      carriers.emplace_back([&] { Carry(near, far); });
-      carriers.emplace_back([&] { Carry(far, near); });
+      carriers.emplace_back([&] { Carry(near, far, true); });
+      carriers.emplace_back([&] { Carry(far, near, false); });
     }
     hang_up();
   });
@@ -104,16 +108,47 @@ Line::Line(uint16_t to, Millis delay) : delay_(delay) {
 
 Line::~Line() { closing_ = true; }
 
-void Line::Carry(const Fd& from, const Fd& to) const {
+void Line::Tap(std::function<void(std::string_view)> tap) {
+  const std::lock_guard lock(tap_mutex_);
+  tap_ = std::move(tap);
+}
+
+void Line::Carry(const Fd& from, const Fd& to, bool from_client) {
   const int on = 1;
   setsockopt(to.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   std::string buffer(1 << 20, '\0');
   for (ssize_t size = 0; (size = read(from.get(), buffer.data(), buffer.size())) > 0;) {
+    if (const std::lock_guard lock(tap_mutex_); from_client && tap_)
+      tap_(std::string_view(buffer).substr(0, size));
     std::this_thread::sleep_for(delay_ / 2);
     while (cut_ && !closing_) std::this_thread::sleep_for(Millis(10));
     if (send(to.get(), buffer.data(), size, MSG_NOSIGNAL) != size) break;
   }
   shutdown(to.get(), SHUT_WR);
+}
+
+CannedServer::CannedServer(Strings bodies) {
+  serving_ = std::jthread(
+      [this, bodies = std::move(bodies), listener = Listen(port_)](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+          if (!IsReadable(listener, Clock::now() + Millis(20))) continue;
+          const Fd client(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+          std::string request;
+          for (char c = 0; !request.ends_with("\r\n\r\n") && read(client.get(), &c, 1) == 1;)
+            request += c;
+          const std::lock_guard lock(mutex_);
+          const std::string& body = bodies[std::min(requests_.size(), bodies.size() - 1)];
+          requests_.push_back(request.substr(0, request.find('\r')));
+          WriteAll(client.get(),
+                   Format("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
+                          body.size(), body));
+        }
+      });
+}
+
+Strings CannedServer::requests() const {
+  const std::lock_guard lock(mutex_);
+  return requests_;
 }
 
 }  // namespace archd::impl::test

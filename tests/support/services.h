@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "tests/support/world.h"
@@ -63,16 +64,37 @@ class Line {
   void Cut(bool cut = true) { cut_ = cut; }
   // Ends the connections that there are, with what is on its way.
   void HangUp() { hanging_up_ = true; }
+  // Shows `tap` what clients send, before it passes. Null for none.
+  void Tap(std::function<void(std::string_view)> tap);
 
  private:
-  void Carry(const Fd& from, const Fd& to) const;
+  void Carry(const Fd& from, const Fd& to, bool from_client);
 
   const uint16_t port_ = FreePort();
   const Millis delay_;  // Of each round trip.
   std::atomic<bool> cut_ = false;
   std::atomic<bool> hanging_up_ = false;
   std::atomic<bool> closing_ = false;
+  std::mutex tap_mutex_;
+  std::function<void(std::string_view)> tap_;
   std::jthread accepting_;
+};
+
+// An HTTP server that answers requests with these bodies in turn, and with the last one from then
+// on.
+class CannedServer {
+ public:
+  explicit CannedServer(Strings bodies);
+
+  uint16_t port() const { return port_; }
+  // The first line of each.
+  Strings requests() const;
+
+ private:
+  const uint16_t port_ = FreePort();
+  mutable std::mutex mutex_;
+  Strings requests_;
+  std::jthread serving_;
 };
 
 }  // namespace archd::impl::test

@@ -1,5 +1,7 @@
 #include "server/store/store.h"
 
+#include <sys/resource.h>
+
 #include <filesystem>
 #include <random>
 
@@ -31,7 +33,8 @@ class Storing : public InWorld {
     store->Put(Key(number, space),
                SealRecord(Key(number).digest, 0, Body(number, size), Packing::kPlain),
                {.keeps = keeps});
-    std::this_thread::sleep_for(Millis(2));
+    // Uses are ordered by their millisecond.
+    for (const uint64_t then = UnixMillis(); UnixMillis() == then;) std::this_thread::yield();
   }
   uint64_t DiskBytes() const {
     uint64_t bytes = 0;
@@ -63,7 +66,7 @@ TEST_F(Storing, EvictionGivesTheDiskBack) {
   for (int i = 0; i < 100; ++i) Put(i, "default", {}, 1 << 20);
   Put(100, "default", {}, 1 << 20);
   store->Maintain();
-  EXPECT_TRUE(Eventually([&] { return DiskBytes() < kLimit * 3 / 2; }, Seconds(10))) << DiskBytes();
+  EXPECT_TRUE(Eventually([&] { return DiskBytes() < kLimit * 3 / 2; })) << DiskBytes();
 }
 
 TEST_F(Storing, ANamespaceOverItsQuotaEvictsOnlyItsOwn) {
@@ -76,7 +79,7 @@ TEST_F(Storing, ANamespaceOverItsQuotaEvictsOnlyItsOwn) {
   EXPECT_LE(store->bytes(), 50'000 + 11'000);
 }
 
-TEST_F(Storing, S9ARecordUnderAnotherKeyIsNoticedCountedAndRemoved) {
+TEST_F(Storing, ARecordUnderAnotherKeyIsNoticedCountedAndRemoved) {
   Open();
   store->Put(Key(1), SealRecord(Key(2).digest, 0, "other", Packing::kPlain), {});
   EXPECT_FALSE(store->Get(Key(1)));
@@ -85,7 +88,7 @@ TEST_F(Storing, S9ARecordUnderAnotherKeyIsNoticedCountedAndRemoved) {
   EXPECT_EQ(store->bytes(), 0);
 }
 
-TEST_F(Storing, R4DamageToAnyFileCostsEntriesAndNothingElse) {
+TEST_F(Storing, DamageToAnyFileCostsEntriesAndNothingElse) {
   for (unsigned seed = 0; seed < Scale("TEST_SEEDS", 4) * 6; ++seed) {
     std::minstd_rand random(seed + 1);
     for (int round = 0; round < 2;
@@ -116,10 +119,48 @@ TEST_F(Storing, R4DamageToAnyFileCostsEntriesAndNothingElse) {
   }
 }
 
+TEST_F(Storing, ALackOfDescriptorsCostsNoEntry) {
+  Open();
+  Put(0, "default", {}, 1 << 20);  // In a blob file, which is opened at the first read.
+  Open();
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  for (rlim_t spare = 0; spare < 48; ++spare) {
+    store.reset();
+    const rlimit low{MemoryFile().get() + spare, usual.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &low);
+    Open();
+    store->Get(Key(0));
+    setrlimit(RLIMIT_NOFILE, &usual);
+    store->Maintain();
+    ASSERT_TRUE(store->Get(Key(0))) << spare;
+  }
+}
+
+TEST_F(Storing, AFailedPurgeIsDoneOnceTheDiskWorks) {
+  Open();
+  Put(0, "team");
+  Put(1);
+  store.reset();
+  // A file that is a link to itself cannot be opened, and is not missing either.
+  std::filesystem::rename("db/CURRENT", "CURRENT");
+  std::filesystem::create_symlink("CURRENT", "db/CURRENT");
+  Open();
+  EXPECT_THAT(ErrorOf([&] { store->Purge("team", [](auto&&...) { return true; }); }),
+              HasSubstr("cannot be written"));
+  std::filesystem::rename("CURRENT", "db/CURRENT");
+  store->Maintain();
+  Open();
+  EXPECT_FALSE(store->Get(Key(0, "team")));
+  EXPECT_TRUE(store->Get(Key(1)));
+}
+
 TEST_F(Storing, StateSurvivesDamageToOneCopy) {
   const StoreFolder folder(Path("store"));
   folder.Write("tokens", "secret");
   Write("store/state/tokens", "garbage");
+  EXPECT_EQ(folder.Read("tokens"), "secret");
+  Write("store/state/tokens.copy", "garbage");  // The first was repaired.
   EXPECT_EQ(folder.Read("tokens"), "secret");
   EXPECT_THAT(ErrorOf([&] { StoreFolder(Path("store")); }), HasSubstr("another archd"));
 }

@@ -1,0 +1,111 @@
+// The daemon's parts on a real disk and a real bucket, for what no client can ask for.
+#include "common/model/record.h"
+#include "server/farm/objects.h"
+#include "server/resolve/purges.h"
+#include "server/store/crash_guard.h"
+#include "tests/fault/farm.h"
+
+namespace archd::impl::test {
+namespace {
+
+const StoreKey kKey{"team", Shelf::kVariants, Digest::Of("variant")};
+
+std::string RecordOf(std::string_view body) {
+  return SealRecord(kKey.digest, 0, body, Packing::kPlain);
+}
+
+// It learns of other replicas' changes only when its ledger is synced.
+struct Parts {
+  explicit Parts(const std::string& path, const std::string& url = "")
+      : folder(path),
+        bucket(url.empty() ? nullptr : std::make_unique<Bucket>(url)),
+        ledger(bucket ? std::make_unique<Ledger>(*bucket, folder) : nullptr) {}
+
+  uint64_t Epoch(const std::string& space) const { return purges.Epoch({}, {space}); }
+  std::string Served() {
+    const std::optional<std::string> record = tiers.Fetch(kKey);
+    return record ? BodyOf(*record) : "nothing";
+  }
+
+  StoreFolder folder;
+  std::unique_ptr<Bucket> bucket;
+  std::unique_ptr<Ledger> ledger;
+  Tokens tokens{folder, ledger.get()};
+  Store store{folder.cache(), 1 << 30, [](const std::string& /*space*/) { return 0; }};
+  Tiers tiers{store, bucket.get()};
+  PrecompiledHeaders headers{folder.memo(), 0};
+  Purges purges{folder, tiers, headers, tokens, ledger.get()};
+};
+
+using StoreParts = WithBucket;
+
+TEST_F(StoreParts, AMovedEpochIsTheNamespacesOwnAndOutlivesARestart) {
+  for (const std::string& url : {std::string(), minio.url()}) {
+    const std::string path = Path(url.empty() ? "alone" : "replica");
+    std::optional<Parts> parts(std::in_place, path, url);
+    parts->tiers.Put(kKey, RecordOf("kept"), {});
+    const uint64_t before = parts->Epoch("team");
+    const uint64_t other = parts->Epoch("other");
+    parts->purges.MoveEpoch("team");
+    const uint64_t after = parts->Epoch("team");
+    EXPECT_NE(after, before);
+    parts.emplace(path, url);
+    EXPECT_EQ(parts->Epoch("team"), after);
+    EXPECT_EQ(parts->Epoch("other"), other);
+    EXPECT_EQ(parts->Served(), "kept");
+    if (url.empty()) continue;
+    EXPECT_EQ(Parts(Path("new"), url).Epoch("team"), after);
+  }
+}
+
+TEST_F(StoreParts, AReplacedRecordIsServedNowhere) {
+  Parts alone(Path("alone"));
+  Parts first(Path("first"), minio.url());
+  Parts second(Path("second"), minio.url());
+  for (Parts* parts : {&alone, &first}) parts->tiers.Put(kKey, RecordOf("wrong"), {});
+  ASSERT_TRUE(Eventually([&] { return second.Served() == "wrong"; }));
+  for (Parts* parts : {&alone, &first}) {
+    const uint64_t before = parts->Epoch("team");
+    parts->purges.Replace(kKey, RecordOf("right"), {});
+    EXPECT_EQ(parts->Served(), "right");
+    EXPECT_NE(parts->Epoch("team"), before);
+  }
+  second.ledger->Sync();
+  EXPECT_NE(second.Served(), "wrong");
+  EXPECT_EQ(second.Epoch("team"), first.Epoch("team"));
+  EXPECT_TRUE(Eventually([&] { return second.Served() == "right"; }));
+  EXPECT_FALSE(second.tiers.Adopt(kKey, RecordOf("wrong"), {}));
+}
+
+TEST_F(StoreParts, APurgeReadsLabelsOfAnySizeAndOfTheFirstFormat) {
+  Parts parts(Path("replica"), minio.url());
+  Label large{.token = "runner"};
+  for (int i = 0; i < 1000; ++i) large.publishers.push_back({"team", std::to_string(i)});
+  parts.bucket->Put(ObjectName(kKey), ObjectHead(kKey, large) + RecordOf("derived"));
+  parts.purges.Purge(parts.tokens.Trusted("owner", Role::kAdmin), {.token = "999"});
+  EXPECT_TRUE(Eventually([&] { return Objects("cache/").empty(); }));
+
+  // Such a label has the number of the last purge, and no ids.
+  EXPECT_FALSE(parts.tiers.Adopt(kKey, RecordOf("before"), {.token = "999", .purges = 0}));
+  EXPECT_TRUE(parts.tiers.Adopt(kKey, RecordOf("after"), {.token = "999", .purges = 1}));
+}
+
+using CrashGuardDeathTest = InWorld;
+
+TEST_F(CrashGuardDeathTest, TwoCrashesInARowInsideTheDatabaseEmptyIt) {
+  Write("cache/table", "");
+  const auto run = [&](bool inside) {
+    const CrashGuard guard(Path("crashes"), Path("cache"));
+    const auto scope = inside ? std::make_unique<CrashGuard::Scope>() : nullptr;
+    abort();
+  };
+  for (const bool inside : {true, false, true, true}) {
+    EXPECT_DEATH(run(inside), "");
+    EXPECT_TRUE(IsFolder("cache"));
+  }
+  EXPECT_DEATH(run(false), "");
+  EXPECT_FALSE(IsFolder("cache"));
+}
+
+}  // namespace
+}  // namespace archd::impl::test
