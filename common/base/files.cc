@@ -128,7 +128,11 @@ void ReplaceFile(const std::string& path, std::string_view bytes, Durability dur
     errno = number;
     FailErrno(Code::kInternal, "cannot write {}", path);
   }
-  if (durable) fsync(Fd(open(JoinPath(folder, ".").c_str(), O_RDONLY | O_CLOEXEC)).get());
+  if (!durable) return;
+  const Fd parent(open(JoinPath(folder, ".").c_str(), O_RDONLY | O_CLOEXEC));
+  // Some file systems cannot sync a folder, and say so with EINVAL.
+  if (!parent || (fsync(parent.get()) != 0 && errno != EINVAL))
+    FailErrno(Code::kInternal, "cannot sync the folder of {}", path);
 }
 
 void MakeFolders(const std::string& path) {
