@@ -108,6 +108,10 @@ class Report {
                                         {"oldest_driver", result.oldest_driver.ToString()},
                                         {"bytes", result.image.size()},
                                         {"log", result.log}});
+    if (!result.why_not_nvrtc.empty()) {
+      json_.back()["variants"].back()["why_not_nvrtc"] = result.why_not_nvrtc;
+      details += Format("  Built by nvcc: {}\n", result.why_not_nvrtc);
+    }
     if (flags_.json) return;
     Print(Format("{}  {}  {}  {} {}  {}\n{}", source_, result.target.ToString(),
                  OriginName(image.origin), CompilerName(result.compiler), result.toolkit.ToString(),

@@ -58,6 +58,7 @@ class Collector {
       }
       facts = &disk_.Facts(root.folder, path);
       entry->second.identity = {stamp.device, stamp.inode};
+      entry->second.stamp = &stamp;
     }
     entry->second.digest = facts->digest;
     unread_.emplace_back(entry->first, facts);
@@ -78,6 +79,7 @@ class Collector {
       headers.set.files.push_back(
           {path, found.digest, numbers.emplace(found.identity, numbers.size()).first->second});
     }
+    MarkCopies(headers.set);
     headers.digest = FileSetDigest(headers.set);
     return headers;
   }
@@ -87,7 +89,33 @@ class Collector {
   struct Found {
     Digest digest;
     Identity identity;
+    const FileStamp* stamp = nullptr;  // Of a file on disk.
   };
+
+  // For #pragma once, gcc takes files of equal content and modification time to be one.
+  void MarkCopies(FileSet& set) const {
+    struct Seen {
+      uint64_t size;
+      uint64_t seconds;
+      uint32_t identity;
+    };
+    std::unordered_map<Digest, std::vector<Seen>> by_content(files_.size());
+    auto file = set.files.begin();
+    for (const auto& [path, found] : files_) {
+      File& own = *file++;
+      if (found.stamp == nullptr) continue;
+      const Seen now{found.stamp->size, found.stamp->mtime_ns / 1'000'000'000, own.identity};
+      std::vector<Seen>& alike = by_content[found.digest];
+      const auto first = std::ranges::find_if(alike, [&](const Seen& seen) {
+        return seen.size == now.size && seen.seconds == now.seconds;
+      });
+      if (first == alike.end()) {
+        alike.push_back(now);
+      } else if (first->identity != own.identity && Contains(ReadHeader(roots_, own), "once")) {
+        own.copy_of = first->identity + 1;
+      }
+    }
+  }
 
   // "a/../b.h" opens on the daemon only if the folder a exists there too.
   void TakeDetour(uint32_t index, const std::string& spelt, const std::string& normal) {

@@ -19,6 +19,10 @@ bool LooksLikeToolkitHeader(std::string_view header) {
   return false;
 }
 
+bool NamesTheTime(std::string_view text) {
+  return text.contains("__DATE__") || text.contains("__TIME__");
+}
+
 }  // namespace
 
 std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspace) {
@@ -119,6 +123,11 @@ Input::Input(const Request& request, const FatbinEntry& ptx)
 void Input::TakeOptions(const Request& request, Workspace& workspace) {
   Disk& disk = workspace.disk;
   ParsedOptions options = ParseOptions(request.options);
+  if (options.unlinked && request.link.empty()) {
+    Fail(Code::kInvalid,
+         "-dc asks for an object to link later, and archd gives only modules that load. Name the "
+         "sources to link with, use -rdc=true to link this one alone, or use archd-nvcc");
+  }
   for (const std::string& shown : options.include_folders) {
     const std::string folder = disk.Absolute(shown);
     // Like gcc, take a folder once, or #include_next would find the same file again.
@@ -189,12 +198,24 @@ void Input::Collect(Workspace& workspace) {
     scan.Add(include.name, (include.angled ? 1 : 0) + (include.next ? 2 : 0));
   std::shared_ptr<const Headers>& shared =
       workspace.headers[scan.AddEach("extra", extra_).Finish()];
+  const std::string epoch = GetEnv(kSourceDateVariable);
   if (!shared) {
     Headers headers = CollectHeaders(workspace.disk, roots_, includes_, extra_);
     Validate(headers.set);
+    headers.name_the_time =
+        !epoch.empty() && std::ranges::any_of(headers.set.files, [&](const File& file) {
+          return !file.is_folder() && NamesTheTime(ReadHeader(roots_, file));
+        });
     shared = std::make_shared<const Headers>(std::move(headers));
   }
   headers_ = shared;
+  // The variable changes with every commit, so it is in the key only where it can count.
+  const auto is_epoch = [](const std::string& text) { return text.starts_with(kSourceDateOption); };
+  if (!epoch.empty() && std::ranges::none_of(action_.options, is_epoch) &&
+      (headers_->name_the_time || NamesTheTime(text_) ||
+       std::ranges::any_of(action_.options, NamesTheTime))) {
+    Append(action_.options, ParseOptions({Format("{}{}", kSourceDateOption, epoch)}).canonical);
+  }
   source_ = SourceDigest(action_, headers_->digest);
 }
 

@@ -106,6 +106,8 @@ bool Resolution::TryLocally(Step& step) {
 
 void Resolution::Finish(Step& step, Result result, Origin origin) {
   if (!result.log.empty()) result.log = step.input.Localize(result.log);
+  if (!result.why_not_nvrtc.empty())
+    result.why_not_nvrtc = step.input.Localize(result.why_not_nvrtc);
   Image& image =
       step.image.emplace(Image{std::move(result), origin, step.input.action().want.target});
   Progress& progress = progress_[step.request];

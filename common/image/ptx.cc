@@ -100,32 +100,6 @@ std::string_view PtxVariableName(std::string_view line) {
   return DeclaredName(line);
 }
 
-bool ShowsInstantiations(std::string_view ptx, const Strings& named) {
-  const auto is_template = [](std::string_view symbol) {
-    return Contains(ShortName(Demangle(std::string(symbol))), "<");
-  };
-  std::string own_locals;  // What the symbols of the present kernel's static variables start with.
-  for (const std::string_view whole : Split(ptx, "\n")) {
-    std::string_view line = WithoutLinkage(Trim(whole));
-    if (line.starts_with(".func") || line.starts_with(".extern .func")) return true;
-    if (Consume(line, ".entry ")) {
-      const std::string_view kernel = ConsumeWhile(line, IsIdentifierChar);
-      if (is_template(kernel) && std::ranges::count(named, kernel) == 0) return true;
-      own_locals = kernel.starts_with("_Z") ? Format("_ZZ{}E", kernel.substr(2))
-                                            : Format("_ZZ{}{}E", kernel.size(), kernel);
-      continue;
-    }
-    const std::string_view name =
-        line.starts_with(".shared ") ? DeclaredName(line) : PtxVariableName(line);
-    // The compiler numbers strings and constant tables as it meets them.
-    if (name.starts_with("_ZZ")
-            ? own_locals.empty() || !name.starts_with(own_locals)
-            : name.starts_with('$') || name.starts_with("__") || is_template(name))
-      return true;
-  }
-  return false;
-}
-
 Contents ReadPtx(std::string_view ptx) {
   Contents contents;
   while (!ptx.empty()) {

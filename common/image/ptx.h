@@ -20,9 +20,4 @@ std::string PtxBytes(std::string_view text);
 // The name that a line declares, if it is a module-level variable in global or constant memory.
 std::string_view PtxVariableName(std::string_view line);
 
-// Whether the order in which templates were instantiated, or an instantiation that nothing uses,
-// could show in this code: as the order of functions, or in the layout of memory. `named` are the
-// symbols that were asked for.
-bool ShowsInstantiations(std::string_view ptx, const Strings& named);
-
 }  // namespace archd::impl

@@ -29,9 +29,12 @@ struct File {
   std::string path;       // Logical and normal. One that ends in "/" is a folder.
   Digest digest;          // Empty for a folder.
   uint32_t identity = 0;  // Equal for paths that lead to one file, which #pragma once must see.
+  // 1 + the identity of an earlier file that gcc's #pragma once takes for this one, since their
+  // content and time are equal; or 0.
+  uint32_t copy_of = 0;
 
   bool is_folder() const { return path.ends_with('/'); }
-  static auto Fields(auto& m) { return std::tie(m.path, m.digest, m.identity); }
+  static auto Fields(auto& m) { return std::tie(m.path, m.digest, m.identity, m.copy_of); }
 };
 
 // The headers that a source may read. The sources of a batch usually share one.
@@ -148,10 +151,11 @@ struct Result {
   Strings variables;  // Symbols of device variables.
   std::vector<AbsentPaths> absent;
   std::vector<ToolkitPart> toolkit_parts;
+  std::string why_not_nvrtc;  // If the choice of compiler was the daemon's. Names roots as `log`.
 
   static auto Fields(auto& m) {
     return std::tie(m.source, m.image, m.target, m.compiler, m.toolkit, m.oldest_driver, m.log,
-                    m.kernels, m.variables, m.absent, m.toolkit_parts);
+                    m.kernels, m.variables, m.absent, m.toolkit_parts, m.why_not_nvrtc);
   }
 };
 

@@ -14,6 +14,7 @@ Digest FileSetDigest(const FileSet& set, std::vector<KeyField>* trace) {
     } else {
       key.Add("same file as", file.identity);
     }
+    if (file.copy_of != 0) key.Add("copy of", file.copy_of);
   }
   return key.Finish();
 }

@@ -184,6 +184,12 @@ class Parser {
       Append(system_folders_, SplitPaths(value));
     } else if (name == "--device-c") {
       result_.canonical.emplace_back(kRelocatableOption);
+      result_.unlinked = true;
+    } else if (name == "--source-date-epoch") {
+      constexpr uint64_t kEndOfYear9999 = 253'402'300'799;
+      if (ParseNumber(value).value_or(UINT64_MAX) > kEndOfYear9999)
+        Fail(Code::kInvalid, "{} is '{}', not seconds since 1970", kSourceDateVariable, value);
+      Keep(name, value);
     } else if (name == "--resource-usage") {
       Keep("--ptxas-options", "-v");
     } else if (name == "--ptxas-options") {

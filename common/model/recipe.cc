@@ -22,6 +22,8 @@ void AddTranslated(const std::string& option, std::string_view value, Recipe& re
     recipe.macros.push_back(ReplaceAll(option, "\\,", ","));
   } else if (option.starts_with(kPreIncludeOption)) {
     recipe.pre_includes.push_back(ReplaceAll(value, "\\,", ","));
+  } else if (option.starts_with(kSourceDateOption)) {
+    recipe.source_date_epoch = value;
   } else if (option == "--disable-warnings") {
     recipe.quiet = true;
   } else if (option.starts_with(kUnlistedOption)) {

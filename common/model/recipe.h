@@ -22,6 +22,7 @@ struct Recipe {
   std::string spill_option = std::string(kSpillWarningOption);
   Compiler forced = Compiler::kAuto;
   std::string forced_by;
+  std::string source_date_epoch;
   bool debug = false;
   bool quiet = false;
   bool verbose_ptxas = false;

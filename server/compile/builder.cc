@@ -1,9 +1,13 @@
 #include "server/compile/builder.h"
 
 #include "common/base/log.h"
+#include "common/model/scan.h"
+#include "server/compile/differences.h"
 
 namespace archd::impl {
 namespace {
+
+constexpr size_t kMostExperiences = 65536;
 
 // The header that a log says could not be opened, in NVRTC's, gcc's or clang's words.
 std::string MissingHeader(std::string_view log) {
@@ -19,86 +23,177 @@ std::string MissingHeader(std::string_view log) {
   return {};
 }
 
-// NVRTC passes over these with a warning, and would compile other code than nvcc.
-bool IgnoredMacroStack(std::string_view log) {
-  return Contains(log, "unrecognized #pragma") &&
-         (Contains(log, "push_macro") || Contains(log, "pop_macro"));
+// Equal for the sources that include the same headers.
+Digest HeadersKey(const Task& task, std::string_view text) {
+  KeyBuilder key("headers");
+  key.Add("namespace", task.space)
+      .Add("toolkit", task.toolkit->digest())
+      .Add("files", FileSetDigest(*task.files));
+  for (const Include& include : ScanIncludes(text)) key.Add("include", include.name);
+  return key.Finish();
 }
 
-class Attempts {
+}  // namespace
+
+// The runs of compilers that one task takes.
+class Builder::Attempts {
  public:
-  Attempts(const Task& task, const JobFolder& folder, PrecompiledHeaders& headers, Built& built)
-      : task_(task), folder_(folder), headers_(headers), built_(built) {}
+  Attempts(Builder& builder, Task& task, Built& built)
+      : builder_(builder), task_(task), folder_(*built.folder), built_(built) {}
 
   Report Link() {
-    built_.result.compiler = Compiler::kNvJitLink;
+    compiler_ = Compiler::kNvJitLink;
     return Run(task_.PlainJob(folder_, Job::Step::kLink, ""));
   }
 
   Report Assemble() {
-    built_.result.compiler = Compiler::kPtxas;
+    compiler_ = Compiler::kPtxas;
     return Run(task_.PlainJob(folder_, Job::Step::kAssemble, task_.read(task_.action.main)));
   }
 
-  Report Compile(Compiler forced) {
-    const std::string text = task_.read(task_.action.main);
-    if (text.find('\0') != std::string::npos)
-      Fail(Code::kInvalid, "{} holds a NUL byte", task_.action.name);
-    const bool may_use_nvcc = forced != Compiler::kNvrtc && task_.toolkit->Has(Compiler::kNvcc);
-    if (forced != Compiler::kNvcc && task_.toolkit->Has(Compiler::kNvrtc)) {
-      built_.result.compiler = Compiler::kNvrtc;
-      Report report = CompileWithNvrtc(text);
-      // Only a diagnostic is a reason to try nvcc; what killed one compiler would kill the next.
-      const bool rejected =
-          report.failure.code == Code::kCompile || IgnoredMacroStack(report.result.log);
-      if (!rejected || !may_use_nvcc) return report;
+  Report Compile(const Recipe& recipe, Compiler compiler) {
+    text_ = task_.read(task_.action.main);
+    if (text_.contains('\0')) Fail(Code::kInvalid, "{} holds a NUL byte", task_.action.name);
+    own_ = OwnVocabulary(task_, text_);
+    headers_key_ = HeadersKey(task_, text_);
+    task_.fast_paths &= ~builder_.Recall(headers_key_).distrusted;
+    task_.keep_ptx &= !ReadsClock(own_);
+    // These have the values of the compile that made the header.
+    if (ReadsClock(own_) || own_.CanSpell("__BASE_FILE__"))
+      task_.fast_paths.reset(kPrecompiledHeaders);
+    stands_in_for_nvcc_ = recipe.forced == Compiler::kAuto;
+
+    if (compiler == Compiler::kNvrtc) return WithNvrtc();
+    if (compiler == Compiler::kNvcc || !task_.toolkit->Has(Compiler::kNvrtc)) return WithNvcc();
+    if (task_.toolkit->Has(Compiler::kNvcc)) return WithEither();
+    if (UsesMacroStack(own_)) {
+      Fail(Code::kUnsupported,
+           "NVRTC ignores #pragma push_macro and pop_macro, and the daemon's toolkit has no "
+           "working nvcc");
     }
-    built_.result.compiler = Compiler::kNvcc;
-    built_.used_precompiled = built_.rehearsed = false;
-    return Run(task_.PlainJob(folder_, Job::Step::kNvcc, text));
+    return WithNvrtc();
   }
 
-  // What NVRTC missed counts even if nvcc made the image: with that file, NVRTC might have.
+  Compiler compiler() const { return compiler_; }
+  // If both compilers rejected the source, NVRTC's words.
+  const std::string& nvrtc_log() const { return nvrtc_log_; }
+  // What one compiler missed counts even if the other made the image: with that file, it might
+  // have.
   Strings TakeAbsent() { return std::move(absent_); }
 
  private:
-  Report CompileWithNvrtc(const std::string& text) {
-    const Job plain = task_.PlainJob(folder_, Job::Step::kNvrtc, text);
-    PrecompiledHeaders::Visit visit(headers_, task_, text);
+  // Only a diagnostic is a reason to try the other compiler; what killed one would kill the next.
+  static bool Rejected(const Report& report) { return report.failure.code == Code::kCompile; }
+
+  Report WithEither() {
+    std::string reason = PossibleDifference(task_, own_);
+    for (const bool whole_source : {false, true}) {
+      if (reason.empty()) reason = builder_.Recall(RejectionKey(whole_source)).nvrtc_error;
+    }
+    return reason.empty() ? NvrtcFirst() : NvccFirst(reason);
+  }
+
+  Report NvrtcFirst() {
+    Report first = WithNvrtc();
+    if (!Rejected(first)) return first;
+    Report report = WithNvcc();
+    if (Rejected(report)) nvrtc_log_ = first.failure.log;
+    if (report.failure) return report;
+    const std::string error = JobFolder::CleanLog(FirstError(first.failure));
+    report.result.why_not_nvrtc = "NVRTC rejects it: " + error;
+    // An error in the main file says nothing about other sources with these headers.
+    const bool whole_source =
+        error.starts_with(Format("{}0/{}(", kRootPrefix, task_.action.name)) ||
+        ScanIncludes(text_).empty();
+    builder_.Learn(RejectionKey(whole_source), [&](Experience& experience) {
+      experience.nvrtc_error = "NVRTC rejected an earlier source with these headers: " + error;
+    });
+    return report;
+  }
+
+  Report NvccFirst(const std::string& reason) {
+    Report first = WithNvcc();
+    first.result.why_not_nvrtc = reason;
+    if (!Rejected(first) || UsesMacroStack(own_)) return first;
+    Report report = WithNvrtc();
+    if (!Rejected(report)) return report;
+    compiler_ = Compiler::kNvcc;
+    nvrtc_log_ = report.failure.log;
+    return first;
+  }
+
+  Digest RejectionKey(bool whole_source) const {
+    KeyBuilder key("rejection");
+    key.Add("headers", headers_key_)
+        .Add("text", whole_source ? task_.action.main : Digest())
+        .Add("target", task_.variant.frontend.Number());
+    for (const std::string& option : task_.action.options) {
+      if (!option.starts_with(kDefineOption)) key.Add("option", option);
+    }
+    return key.Finish();
+  }
+
+  Job NewJob(const Task& task, Job::Step step) const {
+    Job job = task.PlainJob(folder_, step, text_);
+    job.prune = task.fast_paths[kPruning];
+    if (job.prune) job.own_words.assign(own_.words().begin(), own_.words().end());
+    return job;
+  }
+
+  Report WithNvcc() {
+    compiler_ = Compiler::kNvcc;
+    built_.taken.reset();
+    return Run(NewJob(task_, Job::Step::kNvcc));
+  }
+
+  Report WithNvrtc() {
+    compiler_ = Compiler::kNvrtc;
+    Task task = task_;
+    // nvcc takes its default from the host compiler.
+    const std::string& standard = task.toolkit->default_standard();
+    const auto names_one = [](const std::string& option) { return option.starts_with("--std="); };
+    if (stands_in_for_nvcc_ && !standard.empty() &&
+        std::ranges::none_of(task.action.options, names_one))
+      task.action.options.push_back("--std=" + standard);
+
+    const Job plain = NewJob(task, Job::Step::kNvrtc);
+    PrecompiledHeaders::Visit visit(builder_.headers_, task, text_);
+    bool broke_the_compiler = false;
     auto choice = visit.Find();
     for (; choice.header; choice = visit.Find()) {
       const PrecompiledHeader& header = *choice.header;
       Job job = plain;
-      choice.prefix->MakeUser(job, folder_, header.deferred);
+      choice.prefix->MakeUser(job, header.deferred);
       job.precompiled = header.path;
-      const auto start = Clock::now();
       Report report = Run(job);
-      if (report.killed || report.failure.code == Code::kLimit) return report;
-      // Whatever else went wrong, the plain compile has the last word.
+      // Whatever went wrong, the plain compile has the last word.
       if (report.failure) {
         Log(Level::kDebug, "compiling plainly",
             {{"reason", report.failure.message + "\n" + report.failure.log.substr(0, 2000)}});
-        if (report.failure.code != Code::kCompile) visit.Discard(choice);
+        if (!Rejected(report)) visit.Discard(choice);
+        broke_the_compiler = !Rejected(report) && report.failure.code != Code::kUnavailable;
         break;
       }
-      const bool rehearsed = choice.prefix->kind == Prefix::Kind::kRehearsal;
-      if (ShowsPrefix(report.result.log) || header.WasReadAgain(folder_, report.lookups) ||
-          (rehearsed && !report.rehearsable)) {
+      if (ShowsPrefix(report.result.log) || header.WasReadAgain(folder_, report.lookups)) {
         visit.Refuse(choice);
         continue;
       }
       Append(absent_, folder_.Classify(header.lookups).absent);
-      report.result.log.insert(0, header.log);
-      built_.used_precompiled = true;
-      built_.rehearsed = rehearsed;
-      visit.Succeeded(choice, report.rehearsable, Millis(MillisSince(start)));
+      report.result.log = header.WholeLog(report.result.log);
+      built_.taken.set(kPrecompiledHeaders).set(kLateMacros, !header.deferred.empty());
+      visit.Succeeded(choice, {});
       return report;
     }
     const auto start = Clock::now();
     Report report = Run(plain);
     if (report.failure) return report;
+    if (broke_the_compiler) {
+      builder_.Learn(headers_key_,
+                     [](Experience& experience) { experience.distrusted.set(kPrecompiledHeaders); });
+      return report;
+    }
     if (choice.header) visit.Refuse(choice);
-    visit.Succeeded({}, report.rehearsable, Millis(MillisSince(start)));
+    visit.Succeeded({}, Millis(MillisSince(start)));
     return report;
   }
 
@@ -109,29 +204,46 @@ class Attempts {
     return report;
   }
 
-  const Task& task_;
+  Builder& builder_;
+  Task& task_;
   const JobFolder& folder_;
-  PrecompiledHeaders& headers_;
   Built& built_;
+  std::string text_;
+  Vocabulary own_;
+  Digest headers_key_;
+  bool stands_in_for_nvcc_ = false;
+  Compiler compiler_ = Compiler::kAuto;
+  std::string nvrtc_log_;
   Strings absent_;
 };
 
-}  // namespace
+Built Builder::Build(Task task) {
+  ++running_;
+  const std::shared_ptr<void> at_exit(nullptr, [this](void* /*none*/) { --running_; });
+  task.fast_paths = enabled_;
+  return Run(std::move(task), Compiler::kAuto);
+}
 
-Built Build(const Task& task, const std::string& scratch_folder, PrecompiledHeaders& headers) {
+Built Builder::BuildPlainly(Task task, Compiler compiler) {
+  task.fast_paths.reset();
+  task.idle_priority = true;
+  return Run(std::move(task), compiler);
+}
+
+Built Builder::Run(Task task, Compiler compiler) {
   const Recipe recipe = MakeRecipe(task.action.options, task.action.compiler);
-  Built built{.folder = std::make_shared<JobFolder>(scratch_folder, *task.files, task.read)};
-  Attempts attempts(task, *built.folder, headers, built);
+  if (compiler == Compiler::kAuto) compiler = recipe.forced;
+  Built built{.folder = std::make_shared<JobFolder>(scratch_folder_, *task.files, task.read)};
+  Attempts attempts(*this, task, built);
   Report report = task.action.kind == Action::Kind::kLink       ? attempts.Link()
                   : task.action.kind == Action::Kind::kAssemble ? attempts.Assemble()
-                                                                : attempts.Compile(recipe.forced);
+                                                                : attempts.Compile(recipe, compiler);
   if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed during the compile");
 
   const ToolkitInfo& toolkit = task.toolkit->info();
-  const Compiler compiler = built.result.compiler;
   Result& result = built.result = std::move(report.result);
-  result.compiler = compiler;
+  result.compiler = attempts.compiler();
   result.target = task.variant.target;
   result.toolkit = toolkit.version;
   result.toolkit_parts = toolkit.parts;
@@ -139,18 +251,45 @@ Built Build(const Task& task, const std::string& scratch_folder, PrecompiledHead
   result.log = recipe.quiet ? "" : JobFolder::CleanLog(result.log);
   result.absent = GroupAbsent(attempts.TakeAbsent());
   built.killed = report.killed;
+  built.taken.set(kPruning, report.pruned);
+  built.ptx = std::move(report.ptx);
   Failure& failure = built.failure = std::move(report.failure);
-  failure.log = JobFolder::CleanLog(failure.log);
-  failure.missing_header = MissingHeader(failure.log);
+  failure.missing_header = MissingHeader(JobFolder::CleanLog(failure.log));
   if (failure.code == Code::kCompile && !failure.log.empty()) {
-    failure.message = Format("{} {} rejected it for {}", CompilerName(compiler),
+    failure.message = Format("{} {} rejected it for {}", CompilerName(result.compiler),
                              toolkit.version.ToString(), task.variant.target.ToString());
-    if (recipe.forced == Compiler::kAuto && compiler == Compiler::kNvrtc) {
+    if (recipe.forced == Compiler::kAuto && !task.toolkit->Has(Compiler::kNvcc) &&
+        result.compiler == Compiler::kNvrtc) {
       failure.message += "; nvcc was not tried, since " +
                          (toolkit.problem.empty() ? "that toolkit has none" : toolkit.problem);
     }
+    if (!attempts.nvrtc_log().empty())
+      failure.log += "\nNVRTC rejected it too:\n" + attempts.nvrtc_log();
   }
+  failure.log = JobFolder::CleanLog(failure.log);
   return built;
+}
+
+void Builder::Distrust(const Task& task, FastPaths paths) {
+  Learn(HeadersKey(task, task.read(task.action.main)),
+        [&](Experience& experience) { experience.distrusted |= paths; });
+  // Sources with further headers may share the one that is to blame.
+  if (paths[kPrecompiledHeaders]) headers_.Clear(task.space);
+}
+
+Builder::Experience Builder::Recall(const Digest& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = experience_.find(key);
+  return found == experience_.end() ? Experience() : found->second;
+}
+
+void Builder::Learn(const Digest& key, const std::function<void(Experience&)>& change) {
+  const std::lock_guard lock(mutex_);
+  if (experience_.size() >= kMostExperiences) {
+    std::erase_if(experience_, [](const auto& entry) { return entry.second.distrusted.none(); });
+    if (experience_.size() >= kMostExperiences / 2) experience_.clear();
+  }
+  change(experience_[key]);
 }
 
 }  // namespace archd::impl

@@ -35,7 +35,7 @@ MacroNames DeferrableMacros(const Strings& options) {
     // The compiler itself may read reserved names. A slash could start a comment in a #define.
     const bool simple = macro->defined && !macro->rest.starts_with('(') && macro->name[0] != '_' &&
                         macro->name != "NDEBUG" && !Contains(macro->rest, "/") &&
-                        !macro->rest.ends_with('\\');
+                        !macro->rest.ends_with('\\') && !Contains(macro->rest, "\n");
     const auto [entry, is_new] = candidates.emplace(macro->name, simple);
     if (!is_new) entry->second = false;
   }

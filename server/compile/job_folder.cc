@@ -83,7 +83,8 @@ void JobFolder::Fill(const BlobReader& read) {
     }
     WriteFile(path, content);
     // For #pragma once, gcc takes files of equal content and time to be one file.
-    const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {file.identity + 1, 0}}};
+    const uint32_t seconds = file.copy_of != 0 ? file.copy_of : file.identity + 1;
+    const std::array<timespec, 2> times{{{0, UTIME_OMIT}, {seconds, 0}}};
     utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
     inputs_.push_back(relative);
   }
@@ -94,12 +95,6 @@ Job JobFolder::NewJob(std::string_view main_name) const {
           .main = JoinPath(roots_[0], main_name),
           .include_folders = {roots_.begin() + 1, roots_.end()},
           .inputs = inputs_};
-}
-
-std::string JobFolder::WriteOwnHeader(std::string_view text) const {
-  std::string relative = JoinPath(roots_[0], kOwnHeader);
-  WriteFile(JoinPath(path_, relative), text);
-  return relative;
 }
 
 JobFolder::Dependencies JobFolder::Classify(const std::vector<Lookup>& lookups) const {
@@ -121,7 +116,7 @@ JobFolder::Dependencies JobFolder::Classify(const std::vector<Lookup>& lookups) 
         in_root ? LogicalPath{static_cast<uint32_t>(root), NormalPath(rest)}.Joined() : "";
     if (files_.Find(logical) != nullptr) {
       dependencies.read.push_back(std::move(logical));
-    } else if (rest != kOwnHeader && !IsFolder(JoinPath(path_, lookup.path))) {
+    } else if (!IsFolder(JoinPath(path_, lookup.path))) {
       Fail(Code::kCompile, "the source includes {}, which lies outside the folders that were sent",
            rest);
     }

@@ -24,10 +24,6 @@ class JobFolder {
   Job NewJob(std::string_view main_name) const;
   const std::string& path() const { return path_; }
 
-  // A header of archd's own, beside the main file. Returns its path within the folder.
-  static constexpr std::string_view kOwnHeader = "archd_preamble.h";
-  std::string WriteOwnHeader(std::string_view text) const;
-
   struct Dependencies {
     Strings read;    // Logical and normal.
     Strings absent;  // Logical, as the compiler spelt them.

@@ -8,7 +8,6 @@ namespace {
 using enum Prefix::Kind;
 
 constexpr size_t kMostFamilies = 16384;
-constexpr Millis kWorthRehearsing(100);
 constexpr Millis kQuiet(30);  // With no compile for so long, a batch is over.
 
 }  // namespace
@@ -41,18 +40,15 @@ PrecompiledHeaders::Visit::~Visit() {
 }
 
 PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Match() {
-  Choice choice;
   for (const Prefix& prefix : prefixes_) {
     for (Entry& entry : owner_.families_[prefix.family].entries) {
-      if (!entry.header->Suits(prefix, task_)) continue;
+      if (!entry.header->Suits(task_)) continue;
       if (entry.refused.contains(RefusalKey(prefix))) return {&prefix, nullptr};
       entry.last_use = ++owner_.clock_;
-      if (!choice.header) choice = {&prefix, entry.header};
-      // The next edit of the preamble will need the header behind a rehearsal.
-      if (prefix.kind != kRehearsal) return choice;
+      return {&prefix, entry.header};
     }
   }
-  return choice;
+  return {};
 }
 
 PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Find() {
@@ -61,8 +57,7 @@ PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Find() {
   const Prefix* coming = nullptr;
   for (const Prefix& prefix : prefixes_) {
     if (&prefix == choice.prefix || coming != nullptr || !may_order_) break;
-    if (prefix.kind != kRehearsal && Order(prefix, 2, prefix.kind == kAllIncludes ? 2 : 3))
-      coming = &prefix;
+    if (Order(prefix)) coming = &prefix;
   }
   may_order_ = false;
   if (choice.header || coming == nullptr) return choice;
@@ -79,22 +74,21 @@ PrecompiledHeaders::Visit::Choice PrecompiledHeaders::Visit::Find() {
   return Match();
 }
 
-// Counts a miss, and orders the header from so many in a row. True if one is on its way.
-bool PrecompiledHeaders::Visit::Order(const Prefix& prefix, unsigned idle_from,
-                                      unsigned urgent_from) {
+// Counts a miss, and orders the header from the second in a row: a file or a macro may change with
+// every request. True if one is on its way.
+bool PrecompiledHeaders::Visit::Order(const Prefix& prefix) {
   Family& family = owner_.families_[prefix.family];
   // Only a build shows which files a shorter prefix reads. If its header went stale, they count.
   const bool files_count = prefix.kind != kSomeIncludes || family.has_built;
   const Digest need =
       KeyBuilder("need")
           .Add("files", files_count ? files_ : Digest())
-          .Add("text", prefix.shared_text)
           .AddEach("option", DeferredOptions(task_.action.options, Deferred(family, task_)))
           .Finish();
   family.misses = std::exchange(family.need, need) == need ? family.misses + 1 : 1;
-  if (family.misses < idle_from || family.hopeless == need) return false;
+  if (family.misses < 2 || family.hopeless == need) return false;
 
-  const bool urgent = family.misses >= urgent_from;
+  const bool urgent = prefix.kind == kAllIncludes || family.misses >= 3;
   if (urgent && std::erase_if(owner_.idle_.orders, [&](const auto& order) {
                   return order.prefix.family == prefix.family;
                 }) != 0) {
@@ -106,21 +100,15 @@ bool PrecompiledHeaders::Visit::Order(const Prefix& prefix, unsigned idle_from,
   return true;
 }
 
-void PrecompiledHeaders::Visit::Succeeded(const Choice& used, bool rehearsable, Millis elapsed) {
-  // A rehearsal costs a compile or two, and spares each later one a tenth to a half.
-  constexpr unsigned kSweep = 12;
+void PrecompiledHeaders::Visit::Succeeded(const Choice& used, Millis plain_time) {
   const std::lock_guard lock(owner_.mutex_);
-  for (auto prefix = prefixes_.rbegin(); prefix != prefixes_.rend(); ++prefix) {
-    Family& family = owner_.families_[prefix->family];
-    if (!used.header) family.plain_time = elapsed;
-    if (used.header && used.prefix <= &*prefix) continue;
-    // After the first, wait for a second miss: a header or a macro may change with every request.
-    if (prefix->kind == kRehearsal) {
-      if (rehearsable && elapsed >= kWorthRehearsing)
-        Order(*prefix, family.has_built ? 2 : 1, kSweep);
-    } else if (prefix->kind == kAllIncludes && !family.has_built && !family.ordered &&
-               family.hopeless != family.need) {
-      owner_.Enqueue(owner_.idle_, {*prefix, task_, text_.substr(0, prefix->size), family.need});
+  for (const Prefix& prefix : prefixes_) {
+    if (used.header && used.prefix == &prefix) break;
+    Family& family = owner_.families_[prefix.family];
+    if (!used.header) family.plain_time = plain_time;
+    if (prefix.kind == kAllIncludes && !family.has_built && !family.ordered &&
+        family.hopeless != family.need) {
+      owner_.Enqueue(owner_.idle_, {prefix, task_, text_.substr(0, prefix.size), family.need});
     }
   }
 }
@@ -133,7 +121,6 @@ Digest PrecompiledHeaders::Visit::RefusalKey(const Prefix& prefix) const {
 }
 
 void PrecompiledHeaders::Visit::Refuse(const Choice& choice) {
-  if (choice.prefix->kind == kRehearsal) return Discard(choice);  // It serves no other source.
   const std::lock_guard lock(owner_.mutex_);
   for (Entry& entry : owner_.families_[choice.prefix->family].entries) {
     if (entry.header == choice.header) entry.refused.insert(RefusalKey(*choice.prefix));
@@ -148,13 +135,15 @@ void PrecompiledHeaders::Visit::Discard(const Choice& choice) {
 }
 
 MacroNames PrecompiledHeaders::Deferred(const Family& family, const Task& task) {
-  MacroNames names = DeferrableMacros(task.action.options);
+  MacroNames names = LateMacros(task);
   std::erase_if(names, [&](const std::string& name) { return family.pinned.contains(name); });
   return names;
 }
 
 void PrecompiledHeaders::Enqueue(Lane& lane, Order order) {
-  families_[order.prefix.family].ordered = true;
+  Family& family = families_[order.prefix.family];
+  family.space = order.task.space;
+  family.ordered = true;
   lane.orders.push_back(std::move(order));
   if (lane.orders.size() > lane.most_orders) {
     families_[lane.orders.front().prefix.family].ordered = false;
@@ -182,8 +171,9 @@ void PrecompiledHeaders::Work(Lane& lane, const std::stop_token& stop) {
       Log(Level::kDebug, "no precompiled header", {{"reason", error.what()}});
     }
     lock.lock();
-    // One that is too large would push out the others, and a rehearsal the header behind it.
-    if (header && header->bytes * (order.prefix.kind == kRehearsal ? 2 : 1) <= most_bytes_) {
+    if (std::exchange(family.cleared, false)) {
+      family.misses = 0;
+    } else if (header && header->bytes <= most_bytes_) {  // A larger one would push out all others.
       std::ranges::set_difference(deferred, header->deferred,
                                   std::inserter(family.pinned, family.pinned.end()));
       family.entries.push_back({header, ++clock_});
@@ -216,9 +206,20 @@ void PrecompiledHeaders::Evict() {
   }
 }
 
-void PrecompiledHeaders::Clear() {
+void PrecompiledHeaders::Clear(const std::string& space) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(families_, [](const auto& entry) { return !entry.second.ordered; });
+  const auto covers = [&](const std::string& other) { return space.empty() || other == space; };
+  for (Lane* lane : {&urgent_, &idle_})
+    std::erase_if(lane->orders, [&](const Order& order) { return covers(order.task.space); });
+  for (auto& [key, family] : families_) {
+    if (!covers(family.space)) continue;
+    family.entries.clear();
+    family.cleared = family.build_start.has_value();
+  }
+  std::erase_if(families_, [&](const auto& entry) {
+    return covers(entry.second.space) && !entry.second.cleared;
+  });
+  changed_.notify_all();
 }
 
 uint64_t PrecompiledHeaders::bytes() const {

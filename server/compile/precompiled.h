@@ -35,12 +35,13 @@ class PrecompiledHeaders {
     void Refuse(const Choice& choice);
     void Discard(const Choice& choice);
     // Orders what would have made this compile faster, in case the source comes again.
-    void Succeeded(const Choice& used, bool rehearsable, Millis elapsed);
+    // `plain_time` counts if no header was used.
+    void Succeeded(const Choice& used, Millis plain_time);
 
    private:
     Choice Match();
     Digest RefusalKey(const Prefix& prefix) const;
-    bool Order(const Prefix& prefix, unsigned idle_from, unsigned urgent_from);
+    bool Order(const Prefix& prefix);
 
     PrecompiledHeaders& owner_;
     const Task& task_;
@@ -50,7 +51,8 @@ class PrecompiledHeaders {
     bool may_order_ = true;
   };
 
-  void Clear();
+  // Drops those of a namespace, or all if `space` is empty; also the ones being made.
+  void Clear(const std::string& space);
 
   uint64_t bytes() const;
   uint64_t pending() const;
@@ -62,6 +64,8 @@ class PrecompiledHeaders {
     std::set<Digest> refused;
   };
   struct Family {
+    std::string space;
+    bool cleared = false;  // While its header was being made.
     std::vector<Entry> entries;
     MacroNames pinned;    // Headers depend on their values.
     Digest need;          // The options and files of the last task that found no header,

@@ -29,7 +29,7 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
   Report report;
   for (int attempt = 1;; ++attempt) {
     job = task.PlainJob(folder, Job::Step::kNvrtc, text);
-    prefix.MakeWriter(job, folder, deferred);
+    prefix.MakeWriter(job, deferred);
     job.precompiled = folder.path() + "/tmp/prefix.pch";
     job.idle_priority = idle_priority;
     report = task.toolkit->workers().Run(job);
@@ -55,10 +55,13 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
   header->deferred = std::move(deferred);
   header->options = job.options;
   header->log = log;
-  header->shared_text = prefix.shared_text;
-  header->borrowed = prefix.kernels.borrowed;
   const JobFolder::Dependencies dependencies = folder.Classify(report.lookups);
-  for (const std::string& path : dependencies.read) header->read.push_back(*task.files->Find(path));
+  // Under #pragma once, a second path to a file is never opened, and yet it counts.
+  std::unordered_set<uint32_t> read;
+  for (const std::string& path : dependencies.read) read.insert(task.files->Find(path)->identity);
+  for (const File& file : task.files->files) {
+    if (!file.is_folder() && read.contains(file.identity)) header->read.push_back(file);
+  }
   for (const std::string& path : dependencies.absent) {
     const auto [root, rest] = LogicalPath::Split(path);
     header->absent.push_back(LogicalPath{root, NormalPath(rest)}.Joined());
@@ -69,11 +72,8 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
 
 PrecompiledHeader::~PrecompiledHeader() { unlink(path.c_str()); }
 
-bool PrecompiledHeader::Suits(const Prefix& prefix, const Task& task) const {
-  if (shared_text != prefix.shared_text ||
-      !std::ranges::includes(prefix.kernels.borrowed, borrowed) ||
-      options != DeferredOptions(task.action.options, deferred))
-    return false;
+bool PrecompiledHeader::Suits(const Task& task) const {
+  if (options != DeferredOptions(task.action.options, deferred)) return false;
   const FileSet& files = *task.files;
   std::vector<uint32_t> then;
   std::vector<uint32_t> now;
@@ -86,6 +86,13 @@ bool PrecompiledHeader::Suits(const Prefix& prefix, const Task& task) const {
   return Aliases(then) == Aliases(now) &&
          std::none_of(absent.begin(), absent.end(),
                       [&](const std::string& other) { return files.Find(other) != nullptr; });
+}
+
+std::string PrecompiledHeader::WholeLog(std::string_view later) const {
+  // A compile says this after its first warning only.
+  constexpr std::string_view kRemark =
+      "Remark: The warnings can be suppressed with \"-diag-suppress <warning-number>\"\n\n";
+  return log + (log.contains(kRemark) ? ReplaceAll(later, kRemark, "") : std::string(later));
 }
 
 bool PrecompiledHeader::WasReadAgain(const JobFolder& folder,

@@ -16,11 +16,14 @@ struct PrecompiledHeader {
 
   // NVRTC does not notice an edited header, so this does: every file of the client's that the
   // header read is unchanged, and none that it missed has appeared.
-  bool Suits(const Prefix& prefix, const Task& task) const;
+  bool Suits(const Task& task) const;
 
   // NVRTC remembers #pragma once across a precompiled header by spelling alone. True if a compile
   // that used this header read one of its files under another name, and so perhaps twice.
   bool WasReadAgain(const JobFolder& folder, const std::vector<Lookup>& later) const;
+
+  // The messages of a plain compile, from those of one that used this header.
+  std::string WholeLog(std::string_view later) const;
 
   std::string path;
   uint64_t bytes = 0;
@@ -28,10 +31,8 @@ struct PrecompiledHeader {
   Strings options;  // With the deferred values taken out.
   std::vector<Lookup> lookups;
   std::string log;
-  std::vector<File> read;
+  std::vector<File> read;  // With every other path to each of them.
   Strings absent;      // Logical and normal.
-  Digest shared_text;  // These two are of a rehearsal.
-  std::set<std::string> borrowed;
 };
 
 }  // namespace archd::impl

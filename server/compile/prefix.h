@@ -2,14 +2,12 @@
 #pragma once
 
 #include "server/compile/deferral.h"
-#include "server/compile/rehearsal.h"
 #include "server/compile/task.h"
 
 namespace archd::impl {
 
 struct Prefix {
   enum class Kind {
-    kRehearsal,
     kAllIncludes,
     kSomeIncludes,  // For sources that start alike, and for one whose later header is being edited.
   };
@@ -18,18 +16,18 @@ struct Prefix {
   static std::vector<Prefix> AllOf(const Task& task, std::string_view text);
 
   // Turn a plain NVRTC job into one that writes, or uses, the header of this prefix.
-  void MakeWriter(Job& job, const JobFolder& folder, const MacroNames& deferred) const;
-  void MakeUser(Job& job, const JobFolder& folder, const MacroNames& deferred) const;
+  void MakeWriter(Job& job, const MacroNames& deferred) const;
+  void MakeUser(Job& job, const MacroNames& deferred) const;
 
   Kind kind;
   // What sources must share to share a header: namespace, fork server, target, leading directives,
-  // and options but for the values of macros. For a rehearsal, also the source's name.
+  // and options but for the values of macros.
   Digest family;
   size_t size = 0;
-  // Of a rehearsal: the text that its users must have too, and what it is made of.
-  Digest shared_text;
-  TrailingKernels kernels;
 };
+
+// The macros of the task that a header may leave without a value.
+MacroNames LateMacros(const Task& task);
 
 // Whether a log speaks of archd's own files or macros, as that of a plain compile would not.
 bool ShowsPrefix(std::string_view log);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/model/recipe.h"
+#include "server/compile/fast_paths.h"
 #include "server/compile/job_folder.h"
 #include "server/toolkit/toolkit.h"
 
@@ -14,7 +15,9 @@ struct Task {
   Action action;
   std::shared_ptr<const FileSet> files;
   BlobReader read;
-  bool from_admin = false;  // Whose text may then take part in other compiles.
+  FastPaths fast_paths;   // Those that it may take.
+  bool keep_ptx = false;  // For an audit.
+  bool idle_priority = false;
 
   // The job that compiles the main file, `text`, with no shortcut.
   Job PlainJob(const JobFolder& folder, Job::Step step, std::string text) const {
@@ -25,6 +28,8 @@ struct Task {
     job.expressions = action.expressions;
     job.target = variant.target;
     job.frontend = variant.frontend;
+    job.keep_ptx = keep_ptx;
+    job.idle_priority = idle_priority;
     return job;
   }
 };

@@ -68,6 +68,8 @@ class Daemon {
   Tiers tiers_;
   PrecompiledHeaders headers_;
   Purges purges_;
+  Builder builder_;
+  Auditor auditor_;
   Jobs jobs_;
   std::unique_ptr<Scheduler> scheduler_;  // Its jobs use the teamwork, so it is ended by hand.
   std::unique_ptr<Teamwork> teamwork_;

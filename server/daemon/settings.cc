@@ -62,6 +62,7 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   std::string config;
   std::string size = "20G";
   std::string precompiled = "2G";
+  Strings disabled_paths;
   std::string job_time = "20m";
   std::string job_memory = "16G";
   uint32_t nice = 19;
@@ -95,6 +96,12 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
       ->check(CLI::Range(0U, 19U).description(""))
       ->capture_default_str();
   add("--precompiled-size", precompiled, "SIZE", "Scratch disk for precompiled headers; 0 for none")
+      ->capture_default_str();
+  add("--no-fast-path", disabled_paths, "NAME",
+      "Do without precompiled-headers, late-macros or pruning")
+      ->check(CLI::IsMember(Strings(kFastPathNames.begin(), kFastPathNames.end())).description(""));
+  add("--audit-every", settings.audit_every, "N",
+      "When idle, check one compile in N against a plain one; 0 for none")
       ->capture_default_str();
   add("--s3", settings.s3, "URL",
       "A bucket that replicas share: s3://BUCKET or http[s]://HOST:PORT/BUCKET");
@@ -132,6 +139,8 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   settings.proxy_role =
       static_cast<Role>(std::ranges::find(kRoleNames, proxy_role) - kRoleNames.begin());
   settings.toolkits = Toolkits(toolkits, host_compilers);
+  for (const std::string& name : disabled_paths)
+    settings.fast_paths.reset(std::ranges::find(kFastPathNames, name) - kFastPathNames.begin());
   settings.most_bytes = ParseSize(size);
   settings.precompiled_bytes = ParseSize(precompiled);
   settings.job_limits = {ParseSeconds(job_time), ParseSize(job_memory), nice};

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "common/model/protocol.h"
+#include "server/compile/fast_paths.h"
 #include "server/toolkit/layout.h"
 
 namespace archd::impl {
@@ -14,6 +15,8 @@ struct Settings {
   std::vector<ToolkitSource> toolkits;
   uint64_t most_bytes = 0;
   uint64_t precompiled_bytes = 0;
+  FastPaths fast_paths = FastPaths().set();
+  uint64_t audit_every = 50;
   unsigned jobs = 0;
   size_t queue_length = 20'000;
   JobLimits job_limits;

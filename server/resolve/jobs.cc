@@ -1,7 +1,6 @@
 #include "server/resolve/jobs.h"
 
 #include "common/model/record.h"
-#include "server/compile/builder.h"
 
 namespace archd::impl {
 
@@ -16,8 +15,9 @@ Finish Jobs::Run(const Miss& miss, Label* stored) {
     if (!record) Fail(Code::kUnavailable, "a source file has left the daemon's store");
     return BodyOf(*record);
   };
+  task.keep_ptx = task.action.kind == Action::Kind::kCompile && auditor_.WantsNext();
   const auto start = Clock::now();
-  Built built = Build(task, scratch_folder_, headers_);
+  Built built = builder_.Build(task);
   const uint64_t elapsed_ms = MillisSince(start);
   Finish finish{
       {.compiled = true, .failure = built.failure}, built.peak_bytes, built.killed, built.folder};
@@ -30,7 +30,8 @@ Finish Jobs::Run(const Miss& miss, Label* stored) {
     finish.outcome.record = SealRecord(miss.key, elapsed_ms, Encode(built.result), Packing::kZstd);
     label = store_.Put(miss.KeyOn(Shelf::kVariants, miss.key), finish.outcome.record, label);
     if (stored != nullptr) *stored = label;
-    metrics_.CountCompile(elapsed_ms, built.used_precompiled, built.rehearsed);
+    metrics_.CountCompile(elapsed_ms, built.taken[kPrecompiledHeaders]);
+    auditor_.Offer(task, miss.KeyOn(Shelf::kVariants, miss.key), built);
     return finish;
   }
   metrics_.NoteFailure(task.space, task.action.name, task.variant.target, built.failure);

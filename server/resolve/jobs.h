@@ -1,8 +1,7 @@
 // Turns misses into stored variants.
 #pragma once
 
-#include "server/compile/precompiled.h"
-#include "server/farm/tiers.h"
+#include "server/resolve/auditor.h"
 #include "server/schedule/scheduler.h"
 #include "server/status/metrics.h"
 
@@ -30,11 +29,8 @@ struct KeptAction {
 // Thread-safe.
 class Jobs {
  public:
-  Jobs(Tiers& store, PrecompiledHeaders& headers, Metrics& metrics, std::string scratch_folder)
-      : store_(store),
-        headers_(headers),
-        metrics_(metrics),
-        scratch_folder_(std::move(scratch_folder)) {}
+  Jobs(Tiers& store, Builder& builder, Auditor& auditor, Metrics& metrics)
+      : store_(store), builder_(builder), auditor_(auditor), metrics_(metrics) {}
 
   // `stored` gets the label of the variant, if this call made one.
   Finish Run(const Miss& miss, Label* stored = nullptr);
@@ -47,9 +43,9 @@ class Jobs {
 
  private:
   Tiers& store_;
-  PrecompiledHeaders& headers_;
+  Builder& builder_;
+  Auditor& auditor_;
   Metrics& metrics_;
-  const std::string scratch_folder_;
 };
 
 }  // namespace archd::impl

@@ -101,7 +101,7 @@ void Purges::Apply(const PurgeRules& rules) {
     if (!rule.key) spaces.insert(rule.request.space);
   }
   // `space` is the namespace that was purged, or empty for all.
-  for ([[maybe_unused]] const std::string& space : spaces) headers_.Clear();
+  for (const std::string& space : spaces) headers_.Clear(space);
 
   KeySet files = store_.FilesOfPurgedSources(rules);
   if (sweeper_) sweeper_->Start(files);
@@ -201,15 +201,18 @@ void Purges::MoveEpoch(const std::string& space) {
 
 void Purges::Replace(const StoreKey& key, const std::string& record, const Label& label) {
   const std::lock_guard changing(changing_);
+  const auto put = [&] {
+    if (!record.empty()) store_.Put(key, record, label);
+  };
   if (ledger_ == nullptr) {
     // Deleting is durable, and hides the old record even if the disk takes no new one.
     store_.EraseHot({key.Bytes()});
-    store_.Put(key, record, label);
+    put();
     return MoveOwnEpoch(key.space);
   }
-  store_.Put(key, record, label);  // So that this replica is right even if the bucket is down.
+  put();  // So that this replica is right even if the bucket is down.
   ledger_->Append(Ledger::Kind::kOutdate, Encode(Outdate{key.space, key.Bytes()}));
-  store_.Put(key, record, label);  // The entry purged the first, which did not know of it.
+  put();  // The entry purged the first, which did not know of it.
 }
 
 }  // namespace archd::impl

@@ -26,7 +26,7 @@ class Purges {
   // Outdates the local caches of this namespace and its children, or of all if `space` is empty.
   void MoveEpoch(const std::string& space);
   // Stores `record` in place of whatever any replica or the bucket has under `key`, and moves the
-  // epoch of its namespace. Not to be called inside a Tiers::Work.
+  // epoch of its namespace. An empty record leaves nothing there. Not to be called inside a Tiers::Work.
   void Replace(const StoreKey& key, const std::string& record, const Label& label);
 
   // The same on all replicas that have the same toolkits.

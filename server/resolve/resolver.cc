@@ -141,7 +141,6 @@ class Resolver::Batch {
       }
     }
     miss.task.files = shared.files;
-    miss.task.from_admin = caller_.role == Role::kAdmin;
     miss.key = KeysOf(miss, Shelf::kVariants)[0].digest;
     miss.token = caller_.name;
   }

@@ -40,11 +40,10 @@ void Metrics::CountMisses(uint64_t misses) {
   data_.misses += misses;
 }
 
-void Metrics::CountCompile(uint64_t elapsed_ms, bool used_precompiled, bool rehearsed) {
+void Metrics::CountCompile(uint64_t elapsed_ms, bool used_precompiled) {
   const std::lock_guard lock(mutex_);
   ++data_.compiles;
   data_.precompiled_compiles += static_cast<uint64_t>(used_precompiled);
-  data_.rehearsed_compiles += static_cast<uint64_t>(rehearsed);
   data_.compile_ms += elapsed_ms;
   ++ThisMinute().compiles;
 }

@@ -42,7 +42,6 @@ class Metrics {
     uint64_t misses = 0;
     uint64_t compiles = 0;
     uint64_t precompiled_compiles = 0;
-    uint64_t rehearsed_compiles = 0;
     uint64_t failures = 0;
     uint64_t compile_ms = 0;
     uint64_t saved_ms = 0;
@@ -57,7 +56,7 @@ class Metrics {
   void CountRefusal();
   void CountHits(uint64_t hits, uint64_t saved_ms);
   void CountMisses(uint64_t misses);
-  void CountCompile(uint64_t elapsed_ms, bool used_precompiled, bool rehearsed);
+  void CountCompile(uint64_t elapsed_ms, bool used_precompiled);
   void CountPackageServed();
   void CountPackagePublished();
   void NoteDevice(const std::string& space, const Want& want);

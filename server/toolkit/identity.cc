@@ -15,7 +15,7 @@ namespace archd::impl {
 namespace {
 
 // Raise this with any change to how sources become results: arguments, pruning, kernel facts.
-constexpr uint64_t kRecipeVersion = 3;
+constexpr uint64_t kRecipeVersion = 4;
 
 FileFacts HashFile(const std::string& path) {
   // In pieces, so that a 100 MB library does not stay in the daemon's heap.

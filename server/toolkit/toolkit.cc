@@ -1,5 +1,7 @@
 #include "server/toolkit/toolkit.h"
 
+#include <future>
+
 #include "common/base/process.h"
 #include "common/model/record.h"
 #include "server/worker/sandbox.h"
@@ -25,13 +27,25 @@ std::string AskNvcc(const std::string& nvcc, const char* option) {
   return OutputOf({{nvcc, option}, Strings{"PATH=/usr/bin:/bin"}});
 }
 
-std::string FirstError(const Failure& failure) {
-  for (const std::string_view line : Split(failure.log, "\n")) {
-    if (const size_t at = line.find("error"); at != std::string_view::npos) {
-      return std::string(line.substr(at, 300));
-    }
+// What a toolkit that works was found to be, as it is kept between runs.
+struct Probed {
+  ToolkitInfo info;
+  Strings nvcc_macros;
+  std::string default_standard;
+
+  static auto Fields(auto& m) { return std::tie(m.info, m.nvcc_macros, m.default_standard); }
+};
+
+// Under nvcc, the toolkit's headers bring these in; under NVRTC they do not.
+std::string CommonIncludes() {
+  std::string text;
+  for (const std::string_view header :
+       Split("assert.h ctype.h errno.h float.h inttypes.h limits.h locale.h math.h stdarg.h "
+             "stddef.h stdint.h stdio.h stdlib.h string.h time.h wchar.h version cuda.h",
+             " ")) {
+    text += Format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", header);
   }
-  return failure.message + " " + std::string(Trim(failure.log).substr(0, 300));
+  return text;
 }
 
 }  // namespace
@@ -42,19 +56,23 @@ Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) :
     CheckSecrets(files.layout, settings.secret_paths);
     const std::string memo = JoinPath(settings.memo_folder, Digest::Of(source.folder).Short());
     identity_.emplace(files, memo + ".files");
-    layout_digest_ = Digest::Of(Encode(files.layout));
+    layout_ = files.layout;
     has_assembler_ = !files.layout.ptxas.empty();
     workers_ = std::make_unique<Workers>(
         WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
 
     // The trial compile takes half a second, so a toolkit that passed it is not tried again.
     if (const auto stored = Unseal(TryReadFile(memo + ".probe"), digest())) {
-      info_ = Decode<ToolkitInfo>(*stored);
+      auto probed = Decode<Probed>(*stored);
+      info_ = std::move(probed.info);
+      nvcc_macros_.insert(probed.nvcc_macros.begin(), probed.nvcc_macros.end());
+      default_standard_ = std::move(probed.default_standard);
     } else {
       Probe(files, settings.scratch_folder);
+      const Probed probed{info_, {nvcc_macros_.begin(), nvcc_macros_.end()}, default_standard_};
       try {
         if (info_.problem.empty())
-          ReplaceFile(memo + ".probe", SealRecord(digest(), 0, Encode(info_), Packing::kPlain),
+          ReplaceFile(memo + ".probe", SealRecord(digest(), 0, Encode(probed), Packing::kPlain),
                       Durability::kCache);
       } catch (const Error&) {  // On a full disk, the next start probes again.
       }
@@ -110,15 +128,24 @@ void Toolkit::ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_fo
   std::string problem = files.nvcc_problem;
   if (problem.empty()) {
     const Target target{info_.architectures.at(0)};
-    const Job job{.step = Job::Step::kNvcc,
-                  .folder = Format("{}/probe-{}", scratch_folder, ++probes),
-                  .main = "probe.cu",
-                  .text = "#include <cmath>\n__global__ void k() {}",
-                  .target = target,
-                  .frontend = target};
-    MakeFolders(job.folder + "/tmp");
-    if (const Failure failure = workers_->Run(job).failure) problem = FirstError(failure);
-    RemoveTree(job.folder);
+    const auto run = [&](Job::Step step, std::string text) {
+      const Job job{.step = step,
+                    .folder = Format("{}/probe-{}", scratch_folder, ++probes),
+                    .main = "probe.cu",
+                    .text = std::move(text),
+                    .target = target,
+                    .frontend = target};
+      MakeFolders(job.folder + "/tmp");
+      Report report = workers_->Run(job);
+      RemoveTree(job.folder);
+      return report;
+    };
+    auto listing = std::async(std::launch::async, run, Job::Step::kListMacros, CommonIncludes());
+    const Report trial = run(Job::Step::kNvcc, "#include <cmath>\n__global__ void k() {}");
+    const Report listed = listing.get();
+    if (trial.failure || listed.failure)
+      problem = FirstError(trial.failure ? trial.failure : listed.failure);
+    TakeMacros(listed.macros);
   }
   if (!problem.empty()) {
     Fail(Code::kUnsupported,
@@ -127,6 +154,17 @@ void Toolkit::ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_fo
          version.ToString(), layout.host_compiler, problem);
   }
   info_.compilers.emplace_back(CompilerName(Compiler::kNvcc));
+}
+
+void Toolkit::TakeMacros(std::string_view definitions) {
+  for (std::string_view line : Split(definitions, "\n")) {
+    if (!Consume(line, "#define ")) continue;
+    const std::string_view name = ConsumeWhile(line, IsIdentifierChar);
+    nvcc_macros_.emplace(name);
+    // The value starts with the standard's year.
+    if (name == "__cplusplus" && Consume(line, " 20") && !line.starts_with("17"))
+      default_standard_ = Format("c++{}", line.substr(0, 2));
+  }
 }
 
 bool Toolkit::Has(Compiler compiler) const {
@@ -142,7 +180,7 @@ bool Toolkit::Supports(const Target& target) const {
 // A wrapper may choose its compiler by something other than its own text.
 bool Toolkit::HasSameLayout() const {
   try {
-    return Digest::Of(Encode(FindToolkitFiles(source_).layout)) == layout_digest_;
+    return Encode(FindToolkitFiles(source_).layout) == Encode(layout_);
   } catch (const Error&) {  // The new examination says what is wrong.
     return false;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 
 #include "server/toolkit/identity.h"
 #include "server/toolkit/workers.h"
@@ -28,6 +29,11 @@ class Toolkit {
   bool HasAssembler() const { return has_assembler_; }
   bool HasPrecompiledHeaders() const { return info_.version >= CudaVersion{12, 8}; }
   bool Supports(const Target& target) const;
+  const ToolkitLayout& layout() const { return layout_; }
+  // All that nvcc, its host compiler, the runtime's headers and the C library's define.
+  const std::set<std::string, std::less<>>& nvcc_macros() const { return nvcc_macros_; }
+  // Such as "c++20", if nvcc's default is not NVRTC's.
+  const std::string& default_standard() const { return default_standard_; }
 
   // These two need a usable toolkit.
   const Digest& digest() const { return identity_->digest(); }
@@ -40,11 +46,14 @@ class Toolkit {
  private:
   void Probe(const ToolkitFiles& files, const std::string& scratch_folder);
   void ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_folder);
+  void TakeMacros(std::string_view definitions);
   bool HasSameLayout() const;
 
   const ToolkitSource source_;
-  Digest layout_digest_;
+  ToolkitLayout layout_;
   ToolkitInfo info_;
+  std::set<std::string, std::less<>> nvcc_macros_;
+  std::string default_standard_;
   bool has_assembler_ = false;
   std::optional<ToolkitIdentity> identity_;
   std::unique_ptr<Workers> workers_;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <unordered_set>
 
 #include "common/base/locations.h"
 #include "common/image/fatbin.h"
@@ -56,14 +55,26 @@ void Confine(const Workshop& workshop, const Job& job) {
   workshop.sandbox->Enter(readable, job.folder);
 }
 
-std::string Prune(const Job& job, const Translation& code) {
-  Strings texts{job.text};
-  for (const std::string& path : job.inputs) texts.push_back(ReadFile(path));
-  std::unordered_set<std::string> declared;
-  for (const std::string& text : texts) {
-    for (std::string& name : DeviceVariableNames(text)) declared.insert(std::move(name));
+// Prunes and assembles the PTX of `code`.
+void FinishPtx(const ToolkitLayout& layout, const Job& job, const Recipe& recipe, Translation& code,
+               Report& report) {
+  const auto assemble = [&](const std::string& ptx) {
+    if (!job.target.is_ptx())
+      code.cubin = Assemble(layout, ptx, job.target, recipe, report.result.log);
+  };
+  std::optional<std::string> pruned;
+  if (job.prune && !recipe.relocatable && !recipe.whole)
+    pruned = PruneLibraryVariables(code.ptx, code.lowered, Vocabulary(job.own_words));
+  if (!pruned) return assemble(code.ptx);
+  const size_t log_size = report.result.log.size();
+  try {
+    assemble(*pruned);
+    code.ptx = std::move(*pruned);
+    report.pruned = true;
+  } catch (const Error&) {  // The plain PTX decides.
+    report.result.log.resize(log_size);
+    assemble(code.ptx);
   }
-  return PruneLibraryVariables(code.ptx, code.lowered, declared);
 }
 
 Translation Translate(const Workshop& workshop, const Job& job, const Recipe& recipe,
@@ -105,10 +116,22 @@ void NoteIgnoredTiles(const Job& job, const Recipe& recipe, Report& report) {
       Format("warning: {}; -simt-only leaves them out without this warning\n", kAdvice);
 }
 
+// gcc reads the variable. NVRTC does not, and gets the time from clock.cc.
+void FixClock(const std::string& seconds) {
+  setenv(kSourceDateVariable, seconds.c_str(), 1);
+  setenv("TZ", "UTC0", 1);
+  tzset();
+}
+
 void Build(const Workshop& workshop, const Job& job, Report& report) {
   const ToolkitLayout& layout = workshop.setup.layout;
   const Recipe recipe = MakeRecipe(job.options, Compiler::kAuto);
   Result& result = report.result;
+  if (job.step == Job::Step::kListMacros) {
+    report.macros = ListNvccMacros(layout, job, result.log);
+    return;
+  }
+  if (!recipe.source_date_epoch.empty()) FixClock(recipe.source_date_epoch);
   Translation code;
   if (job.step == Job::Step::kLink) {
     code.cubin = Link(layout, job, recipe, result.log);
@@ -121,13 +144,8 @@ void Build(const Workshop& workshop, const Job& job, Report& report) {
   }
   if (job.step == Job::Step::kPrecompile) return;
   if (!code.tile_ir.empty()) AssembleTiles(layout, job.target, recipe, code, result.log);
-  if (!code.ptx.empty() && code.cubin.empty()) {
-    if (!recipe.relocatable && !recipe.whole) code.ptx = Prune(job, code);
-    if (!job.target.is_ptx())
-      code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
-  }
-  report.rehearsable =
-      job.step == Job::Step::kNvrtc && !ShowsInstantiations(code.ptx, code.lowered);
+  if (!code.ptx.empty() && code.cubin.empty()) FinishPtx(layout, job, recipe, code, report);
+  if (job.keep_ptx) report.ptx = code.ptx;
   Inspect(job, recipe, code, result);
   NoteIgnoredTiles(job, recipe, report);
   result.image = Pack(workshop.nvfatbin, code, job.target);

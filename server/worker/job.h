@@ -73,7 +73,7 @@ struct WorkerHello {
 };
 
 struct Job {
-  enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink, kAssemble };
+  enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink, kAssemble, kListMacros };
 
   Step step = Step::kNvrtc;
   std::string folder;  // Absolute. Other paths are relative to it.
@@ -87,10 +87,13 @@ struct Job {
   std::string precompiled;  // Absolute; to use, or in kPrecompile to write.
   Strings inputs;           // The client's files: headers, or the units of a link.
   bool idle_priority = false;
+  bool prune = false;
+  Strings own_words;  // With `prune`, the Vocabulary of the user's own files.
+  bool keep_ptx = false;
 
   static auto Fields(auto& m) {
     return std::tie(m.step, m.folder, m.main, m.text, m.options, m.include_folders, m.expressions,
-                    m.target, m.frontend, m.precompiled, m.inputs, m.idle_priority);
+                    m.target, m.frontend, m.precompiled, m.inputs, m.idle_priority, m.prune, m.own_words, m.keep_ptx);
   }
 };
 
@@ -108,12 +111,23 @@ struct Report {
   std::vector<Lookup> lookups;
   uint64_t peak_bytes = 0;
   bool killed = false;       // From outside, as the kernel does when memory runs out.
-  bool rehearsable = false;  // The code shows nothing of how its templates were instantiated.
+  bool pruned = false;
+  std::string ptx;     // As it went to the assembler, if the job asked to keep it.
+  std::string macros;  // From kListMacros: a #define for each.
 
   static auto Fields(auto& m) {
-    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.rehearsable);
+    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.pruned, m.ptx, m.macros);
   }
 };
+
+// The first error of a compiler's log, as one line.
+inline std::string FirstError(const Failure& failure) {
+  constexpr size_t kLongest = 300;
+  for (const std::string_view line : Split(failure.log, "\n")) {
+    if (line.contains("error")) return std::string(line.substr(0, kLongest));
+  }
+  return Format("{} {}", failure.message, Trim(failure.log).substr(0, kLongest));
+}
 
 struct JobExit {
   uint32_t status = 0;  // As from waitpid.

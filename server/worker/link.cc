@@ -68,12 +68,27 @@ Strings Arguments(const Job& job, const Recipe& recipe) {
   Strings arguments = {"-arch=" + job.target.ToString()};
   if (recipe.debug) arguments.emplace_back("-g");
   if (!recipe.lto) return arguments;
-  // The rest of the options travel inside each unit's LTO-IR.
+  // The code is generated only now, and the units' LTO-IR does not say how.
   arguments.emplace_back("-lto");
+  const bool fast_math = std::ranges::contains(job.options, "--use_fast_math");
+  for (const auto& [name, linker_name, otherwise] :
+       {std::tuple("--ftz=", "-ftz", fast_math), {"--prec-div=", "-prec-div", !fast_math},
+        {"--prec-sqrt=", "-prec-sqrt", !fast_math}, {"--fmad=", "-fma", true}}) {
+    bool value = otherwise;
+    for (std::string_view option : job.options) {
+      if (Consume(option, name)) value = option == "true";
+    }
+    arguments.push_back(Format("{}={}", linker_name, value ? 1 : 0));
+  }
   for (const std::string& option : recipe.ptxas) {
-    if (option.starts_with("--maxrregcount=")) arguments.push_back(option.substr(1));
-    if (option == "--generate-line-info") arguments.emplace_back("-lineinfo");
-    if (option == "--fmad=false") arguments.emplace_back("-fma=0");
+    if (option.starts_with("--maxrregcount=")) {
+      arguments.push_back(option.substr(1));
+    } else if (option == "--generate-line-info") {
+      arguments.emplace_back("-lineinfo");
+    } else if (option.starts_with("--Ofast-compile=") || option == "--warning-as-error" ||
+               option.starts_with("--device-stack-protector=")) {
+      arguments.push_back("-Xptxas=" + option);
+    }
   }
   for (const std::string& option : recipe.ptxas_extra) arguments.push_back("-Xptxas=" + option);
   return arguments;

@@ -31,8 +31,10 @@ std::string ComposeText(const Job& job, const Recipe& recipe) {
 
 // nvcc splits macros at commas and passes them through a shell. A response file takes them to the
 // preprocessor as they are.
-std::string ComposeHostOptions(const ToolkitLayout& layout, const Recipe& recipe) {
+std::string ComposeHostOptions(const ToolkitLayout& layout, const Job& job, const Recipe& recipe) {
   Strings options = layout.host_before;
+  Append(options,
+         {"-Wno-builtin-macro-redefined", Format("-D__BASE_FILE__=\"{}\"", Escaped(job.main))});
   for (std::string_view macro : recipe.macros) {
     const bool define = Consume(macro, kDefineOption) || !Consume(macro, kUndefineOption);
     options.push_back(Format("-{}{}", define ? 'D' : 'U', macro));
@@ -82,6 +84,8 @@ std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& r
               Format("{}/lib/archd{}{}", InstallPrefix(), libraries.empty() ? "" : ":", libraries));
   SetVariable(environment, kHideFolderVariable, "1");
   SetVariable(environment, kTraceVariable, GetEnv(kTraceVariable));
+  if (!recipe.source_date_epoch.empty())
+    SetVariable(environment, kSourceDateVariable, recipe.source_date_epoch);
   log.clear();  // Each run repeats the front end's messages.
   RunTool(std::move(arguments), environment, log);
   return ReadFile("tmp/code");
@@ -101,10 +105,16 @@ Strings AssemblingPhase(const Job& job, const Recipe& recipe) {
 // The user's own file name would reach nvcc's shell.
 std::string NvccMainFile(const Job& job) { return JoinPath(FolderOf(job.main), "archd_main.cu"); }
 
+std::string ListNvccMacros(const ToolkitLayout& layout, const Job& job, std::string& log) {
+  WriteFile(NvccMainFile(job), job.text);
+  WriteFile("tmp/host-options", ComposeHostOptions(layout, job, {}) + "-dM\n");
+  return RunNvcc(layout, job, {}, {"--preprocess"}, log);
+}
+
 Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
                               std::string& log) {
   WriteFile(NvccMainFile(job), ComposeText(job, recipe));
-  WriteFile("tmp/host-options", ComposeHostOptions(layout, recipe));
+  WriteFile("tmp/host-options", ComposeHostOptions(layout, job, recipe));
   const auto run = [&](const char* phase, Target::Kind kind) {
     return RunNvcc(layout, job, recipe,
                    {phase, "--gpu-architecture=" + job.frontend.As(kind).ToString()}, log);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "common/image/names.h"
 #include "common/image/ptx.h"
@@ -24,30 +25,41 @@ bool InLibraryNamespace(std::string_view symbol) {
   return IsOneOf(outer, "cuda cub thrust cute cutlass cooperative_groups __cccl_internal");
 }
 
-// "a::b<c::d>::e<f>" gives "e".
-std::string UnqualifiedName(std::string_view symbol) {
+// To define a::b<c>::d<e>, a file must name d, and the class template b. Namespaces need not be
+// named, since the libraries have macros that open them.
+bool MayDefine(const Vocabulary& own, std::string_view symbol) {
+  const std::string demangled = Demangle(std::string(symbol));
+  if (demangled == symbol) return true;
   std::string name;
+  bool is_template = false;
   int depth = 0;
-  for (const char c : Demangle(std::string(symbol))) {
+  for (const char c : demangled) {
     depth += static_cast<int>(c == '<') - static_cast<int>(c == '>');
-    if (depth == 0 && c == ':') name.clear();
+    is_template |= c == '<';
     if (depth == 0 && IsIdentifierChar(c)) name += c;
+    if (depth != 0 || c != ':') continue;
+    if (std::exchange(is_template, false) && !own.CanSpell(name)) return false;
+    name.clear();
   }
-  return name;
+  return own.CanSpell(name);
 }
 
 }  // namespace
 
-std::string PruneLibraryVariables(std::string_view ptx, const Strings& keep,
-                                  const std::unordered_set<std::string>& declared_by_user) {
+// Constant memory stays as it is: its layout shows in the instructions.
+bool IsLibraryVariable(std::string_view line) {
+  return line.starts_with(".global .align") && line.ends_with(';') &&
+         InLibraryNamespace(PtxVariableName(line));
+}
+
+std::optional<std::string> PruneLibraryVariables(std::string_view ptx, const Strings& keep,
+                                                 const Vocabulary& own) {
   const std::vector<std::string_view> lines = Split(ptx, "\n");
   std::unordered_map<std::string_view, int> mentions;
   for (const std::string_view line : lines) {
-    // Constant memory stays as it is: its layout shows in the instructions.
-    const std::string_view name = line.starts_with(".global .align") ? PtxVariableName(line) : "";
-    if (line.ends_with(';') && InLibraryNamespace(name)) mentions[name] = 0;
+    if (IsLibraryVariable(line)) mentions[PtxVariableName(line)] = 0;
   }
-  if (mentions.empty()) return std::string(ptx);
+  if (mentions.empty()) return std::nullopt;
   for (const std::string& symbol : keep) mentions.erase(symbol);
 
   for (size_t at = 0; (at = ptx.find("_Z", at)) != std::string_view::npos;) {
@@ -56,36 +68,15 @@ std::string PruneLibraryVariables(std::string_view ptx, const Strings& keep,
     if (const auto found = mentions.find(word); found != mentions.end()) ++found->second;
     at += word.size();
   }
+  std::erase_if(mentions,
+                [&](const auto& entry) { return entry.second > 1 || MayDefine(own, entry.first); });
+  if (mentions.empty()) return std::nullopt;
   std::string pruned;
   pruned.reserve(ptx.size());
   for (const std::string_view line : lines) {
-    const auto found = mentions.find(PtxVariableName(line));
-    if (found == mentions.end() || found->second > 1 ||
-        (!declared_by_user.empty() && declared_by_user.contains(UnqualifiedName(found->first)))) {
-      pruned.append(line).push_back('\n');
-    }
+    if (!mentions.contains(PtxVariableName(line))) pruned.append(line).push_back('\n');
   }
   return pruned;
-}
-
-Strings DeviceVariableNames(std::string_view text) {
-  constexpr std::string_view kMark = "__device__";
-  Strings names;
-  for (size_t at = 0; (at = text.find(kMark, at)) != std::string_view::npos;) {
-    at += kMark.size();
-    std::string_view declaration = text.substr(at, 1024);
-    declaration = declaration.substr(0, declaration.find_first_of(";{#"));
-    const size_t head = declaration.find_first_of("(=");
-    const bool function = head != std::string_view::npos && declaration[head] == '(' &&
-                          declaration.substr(0, head).find("align") == std::string_view::npos;
-    if (function || Contains(declaration, "constexpr")) continue;
-    while (!declaration.empty()) {
-      const std::string_view word = ConsumeWhile(declaration, IsIdentifierChar);
-      if (!word.empty()) names.emplace_back(word);
-      ConsumeWhile(declaration, [](char c) { return !IsIdentifierChar(c); });
-    }
-  }
-  return names;
 }
 
 }  // namespace archd::impl

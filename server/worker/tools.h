@@ -44,6 +44,8 @@ class Nvrtc {
 std::string NvccMainFile(const Job& job);
 Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
                               std::string& log);
+// What is defined at the end of the job's text, by nvcc, the host compiler and all headers.
+std::string ListNvccMacros(const ToolkitLayout& layout, const Job& job, std::string& log);
 
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
                      const Recipe& recipe, std::string& log);

@@ -1,8 +1,9 @@
 archd_test_program(e2e-test
-  FILES access_test.cc bundle_test.cc doctor_test.cc fast_path_test.cc launcher_checkouts_test.cc
+  FILES access_test.cc bundle_test.cc compiler_choice_test.cc doctor_test.cc
+    fast_path_differential_test.cc fast_path_test.cc launcher_checkouts_test.cc
     launcher_differential_test.cc launcher_farm_test.cc launcher_staleness_test.cc
-    newest_toolkit_test.cc operations_test.cc sandbox_test.cc setup_test.cc shim_test.cc sources_test.cc staleness_test.cc
-    targets_test.cc wrappers_test.cc
+    newest_toolkit_test.cc operations_test.cc sandbox_test.cc setup_test.cc shim_test.cc
+    sources_test.cc staleness_test.cc targets_test.cc wrappers_test.cc
   USES archd_client_launcher)
 
 # It finds the fake driver beside it, unless LD_LIBRARY_PATH names a real one.

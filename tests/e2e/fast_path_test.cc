@@ -1,4 +1,8 @@
 // Precompiled headers and pruning change no code.
+#include <sys/stat.h>
+
+#include <filesystem>
+
 #include "common/image/cubin.h"
 #include "common/image/fatbin.h"
 #include "tests/support/fixture.h"
@@ -27,12 +31,10 @@ class FastPath : public WithDaemon {
     last = Build(arguments);
     daemon.Settle();
     const Json after = daemon.Stats();
-    rehearsed = after["rehearsed_compiles"] > before["rehearsed_compiles"];
     return last.kernels() +
            (after["precompiled_compiles"] > before["precompiled_compiles"] ? " fast" : "");
   }
 
-  bool rehearsed = false;
   Built last;
 };
 
@@ -69,7 +71,7 @@ TEST_P(SameCode, AsPlainNvrtc) {
 }
 
 TEST_F(FastPath, PruningKeepsEveryVariableOfTheUsers) {
-  Write("vars.h", "namespace cuda { __device__ int in_their_namespace; }\n");
+  Write("vars.h", "namespace cuda { __device__ float (*in_their_namespace)(float); }\n");
   Write("k.cu",
         "#include <cuda/std/limits>\n#include \"vars.h\"\n__device__ int unused; __constant__ "
         "float table[4];\nnamespace mine { static __device__ int hidden; }\n" +
@@ -191,95 +193,33 @@ TEST_F(FastPath, AWarningNeverNamesTheFileThatMadeTheHeader) {
   }
 }
 
-// Each edit is compared with what NVRTC alone makes of it.
-class Rehearsal : public FastPath {
- protected:
-  // Whether it was rehearsed.
-  bool Compile(const std::string& kernels, const std::string& more_preamble = "") {
-    Write("k.cu",
-          Format("#define FAMILY_{}\n",
-                 ::testing::UnitTest::GetInstance()->current_test_info()->name()) +
-              "#include <cub/block/block_reduce.cuh>\n#include <cub/block/block_scan.cuh>\n"
-              "using Reduce = cub::BlockReduce<int, 128>;\nusing Scan = cub::BlockScan<int, 128>;\n"
-              "static __device__ int Triple(int x) { return 3 * x; }\n" +
-              more_preamble + kernels);
-    Process plain({Program("libexec/archd-peer"), "nvrtc", CudaPath(), "k.cu", "plain.cubin"});
-    Get({"k.cu", "-o", "fast.fatbin"});
-    EXPECT_EQ(plain.Wait().status, 0);
-    const std::string image = ReadFile("fast.fatbin");
-    EXPECT_EQ(Instructions(OnlyEntry(image).payload), Instructions(ReadFile("plain.cubin")))
-        << kernels;
-    return rehearsed;
-  }
-  static std::string Kernel(std::string_view steps) {
-    return Format(
-        "extern \"C\" __global__ void __launch_bounds__(128) k(int* p) {{\n"
-        "  __shared__ Reduce::TempStorage r;\n  __shared__ Scan::TempStorage s;\n"
-        "  int x = p[threadIdx.x];\n  {}\n  p[threadIdx.x] = x;\n}}\n",
-        steps);
-  }
-
-  const std::string both = "x = Reduce(r).Sum(x); Scan(s).InclusiveSum(x, x); ";
-};
-
-TEST_F(Rehearsal, EditsGiveTheInstructionsAndWarningsOfAPlainCompile) {
-  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(x);")));
-  EXPECT_TRUE(Compile(Kernel("Scan(s).ExclusiveSum(Triple(x), x); x = Reduce(r).Sum(x); int y;")));
-  EXPECT_THAT(last.output.err, HasSubstr("k.cu(11): warning #177-D: variable \"y\""));
-  EXPECT_FALSE(Compile(Kernel(both)));
-  EXPECT_THAT(last.output.err, HasSubstr("\"Triple\" was declared but never referenced"));
-}
-
-TEST_F(Rehearsal, IsDroppedWhereTheOrderOfInstantiationsWouldShow) {
-  const std::string tile =
-      "template <int N> __device__ int Tile(int x) { __shared__ int t[N]; t[x] = x; "
-      "__syncthreads(); return t[1]; }\n";
-  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(x); if (false) Tile<7>(x);"), tile));
-  EXPECT_TRUE(Compile(Kernel(both + "x = Triple(x + 1); if (false) Tile<7>(x);"), tile));
-  EXPECT_FALSE(Compile(Kernel(both + "x = Triple(Tile<7>(x));"), tile));
-  EXPECT_THAT(last.output.err, IsEmpty());
-}
-
-TEST_F(Rehearsal, AnOverloadThatComesLaterIsSeen) {
-  const std::string generic =
-      "struct Tag {};\ntemplate <class T> __device__ int Pick(T) { return 1; }\n"
-      "template <class T> __device__ int Ask(T tag) { return Pick(tag); }\n";
-  const std::string kernel = Kernel(both + "x = Triple(Ask(Tag()));");
-  const std::string overload = "__device__ int Pick(Tag) { return 2; }\n";
-  EXPECT_FALSE(Compile(kernel, generic));
-  EXPECT_FALSE(Compile(kernel + overload, generic));
-  EXPECT_FALSE(Compile(kernel, generic + overload));
-}
-
-TEST_F(Rehearsal, OnlyNumbersMayDifferUnlessAnAdminAsked) {
-  const std::string config = daemon.Token("rehearser", "build", {"--address", daemon.address()});
-  const auto is_rehearsed = [&](const char* name, const std::string& steps, const char* macro) {
-    Write(name, Format("#define FAMILY_{}\n#include <cub/block/block_reduce.cuh>\n", name[0]) +
-                    "__global__ void k(int* p) { using R = cub::BlockReduce<int, 128>;\n"
-                    "__shared__ R::TempStorage r; *p = R(r).Sum(p[threadIdx.x] + SALT); " +
-                    steps + "}\n");
-    const uint64_t before = daemon.Count("rehearsed_compiles");
-    EXPECT_EQ(Build({name, macro}, {config}).origin(), "compiled");
-    daemon.Settle();
-    return daemon.Count("rehearsed_compiles") > before;
-  };
-  EXPECT_FALSE(is_rehearsed("a.cu", "", "-DSALT=1"));
-  EXPECT_TRUE(is_rehearsed("a.cu", "", "-DSALT=2"));
-  EXPECT_FALSE(is_rehearsed("a.cu", "++*p;", "-DSALT=2"));
-  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DSALT=(1)"));
-  EXPECT_FALSE(is_rehearsed("b.cu", "", "-DSALT=2"));
-}
-
-TEST_F(Rehearsal, TemplatesGetTheirOwnNamesAndMacros) {
+TEST_F(FastPath, ALinkageBetweenDirectivesStays) {
   Write("k.cu",
-        "#define NAMED\n#include <cub/block/block_reduce.cuh>\n__device__ int mine;\n"
-        "template <class T, int N> __global__ void k(T* p) {\n"
-        "  using Reduce = cub::BlockReduce<T, 128>;\n  __shared__ typename Reduce::TempStorage r;\n"
-        "#if SALT > 1\n  p[1] = N;\n#endif\n  *p = Reduce(r).Sum(p[threadIdx.x]);\n}\n");
-  Get({"k.cu", "--kernel", "k<int, SALT>", "-DSALT=1"});
-  EXPECT_EQ(Get({"k.cu", "--kernel", "k<int, SALT>", "-DSALT=2"}), "k<int, SALT> fast");
-  EXPECT_TRUE(rehearsed);
-  EXPECT_EQ(last.variant["kernels"][0]["signature"], "void k<int, 2>(int*)");
+        "#include <cuda/std/utility>\n#ifdef __cplusplus\nextern \"C\"\n#endif\n"
+        "__global__ void k(int* p) { *p = SALT; }\n");
+  for (const char* salt : {"-DSALT=1", "-DSALT=2", "-DSALT=3"}) {
+    Get({"k.cu", salt});
+    EXPECT_EQ(last.variant["kernels"][0]["symbol"], "k");
+  }
+  EXPECT_GE(Counted("precompiled_compiles"), 2);
+}
+
+TEST_F(FastPath, ALinkedFolderThatBecomesACopyIsRead) {
+  Write("a/x.h", "#pragma once\n#define N 1\n");
+  std::filesystem::create_directory_symlink("a", "b");
+  Write("k.cu", "#include \"a/x.h\"\n#include \"b/x.h\"\n" + ValueKernel("N * 10 + SALT"));
+  Get({"k.cu", "-DSALT=1"});
+  EXPECT_EQ(Get({"k.cu", "-DSALT=2"}), "value<12> fast");
+  std::filesystem::remove("b");
+  Write("b/x.h", "#pragma once\n#undef N\n#define N 2\n");
+  EXPECT_THAT(Get({"k.cu", "-DSALT=2"}), ::testing::StartsWith("value<22>"));
+}
+
+TEST_F(FastPath, TheBaseFileInAHeaderIsTheSource) {
+  Write("base.h", "constexpr int N = sizeof(__BASE_FILE__);\n");
+  Write("k.cu", "#include \"base.h\"\n" + ValueKernel("N - sizeof(__FILE__) + SALT"));
+  EXPECT_EQ(Get({"k.cu", "--compiler", "nvrtc", "-DSALT=1"}), "value<1>");
+  EXPECT_EQ(Get({"k.cu", "--compiler", "nvrtc", "-DSALT=2"}), "value<2>");
 }
 
 TEST_F(FastPath, PreIncludesAndKernelNamesWork) {
@@ -303,14 +243,97 @@ TEST_F(Budget, PrecompiledHeadersKeepToTheirSize) {
   }
 }
 
-TEST_F(Budget, ARehearsalLeavesRoomForTheHeaderBehindIt) {
-  const Daemon& daemon = StartDaemon({"--precompiled-size", "250M"});
-  for (const char* salt : {"-DSALT=1", "-DSALT=2", "-DSALT=3"}) {
-    Build({KernelPath("cub_scan"), salt});
+// Faults are planted in the daemon's files.
+class FaultyHeader : public InWorld {
+ protected:
+  FaultyHeader() { Write("k.cu", "#include \"n.h\"\n" + ValueKernel("N + SALT")); }
+
+  // Has a header made for this value, and returns its file.
+  std::string Precompile(const Daemon& daemon, int value) {
+    Write("n.h", Format("#define N {}\n", value));
+    for (const char* salt : {"-DSALT=1", "-DSALT=2"}) {
+      Build({"k.cu", salt});
+      daemon.Settle();
+    }
+    EXPECT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }));
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(Path("."))) {
+      if (entry.path().extension() == ".pch" && known_.insert(entry.path()).second)
+        return entry.path();
+    }
+    Fail(Code::kInternal, "there is no new precompiled header");
+  }
+
+ private:
+  std::set<std::string> known_;
+};
+
+TEST_F(FaultyHeader, TheAuditReplacesAWrongResultAndTurnsThePathOff) {
+  const Daemon& daemon = StartDaemon({"--audit-every", "1"});
+  const std::string stale = ReadFile(Precompile(daemon, 10));
+  WriteFile(Precompile(daemon, 20), stale);
+  EXPECT_GT(daemon.Count("audits"), 0);
+  EXPECT_EQ(daemon.Count("audit_differences"), 0);
+
+  ASSERT_EQ(Build({"k.cu", "-DSALT=3"}).kernels(), "value<13>");
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }));
+  EXPECT_EQ(daemon.Count("audit_differences"), 1);
+  const uint64_t fast_before = daemon.Count("precompiled_compiles");
+  for (const int salt : {4, 5, 6}) {
+    EXPECT_EQ(Build({"k.cu", Format("-DSALT={}", salt)}).kernels(), Format("value<2{}>", salt));
     daemon.Settle();
   }
-  EXPECT_EQ(daemon.Count("precompiled_compiles"), 2);
-  EXPECT_EQ(daemon.Count("rehearsed_compiles"), 0);
+  EXPECT_EQ(daemon.Count("precompiled_compiles"), fast_before);
+  // Those calls brought the new epoch to the local cache.
+  const Built again = Build({"k.cu", "-DSALT=3"});
+  EXPECT_EQ(again.kernels(), "value<23>");
+  EXPECT_EQ(again.origin(), "daemon");
+}
+
+TEST_F(FaultyHeader, ACompileThatItBreaksIsDonePlainly) {
+  const Daemon& daemon = StartDaemon({"--job-time", "5s"});
+  const std::string header = Precompile(daemon, 10);
+  // Reading it now never ends.
+  std::filesystem::remove(header);
+  ASSERT_EQ(mkfifo(header.c_str(), 0600), 0);
+  EXPECT_EQ(Build({"k.cu", "-DSALT=3"}).kernels(), "value<13>");
+  EXPECT_FALSE(std::filesystem::exists(header));
+}
+
+using Switches = InWorld;
+
+TEST_F(Switches, EachFastPathCanBeTurnedOff) {
+  Write("k.cu", "#include <cuda/std/utility>\n" + ValueKernel("SALT"));
+  std::map<std::string, std::pair<uint64_t, size_t>> seen;  // Fast compiles, and variables.
+  for (const char* name : {"precompiled-headers", "late-macros", "pruning"}) {
+    const Daemon& daemon = StartDaemon({"--no-fast-path", name});
+    NewNode();
+    for (const char* salt : {"-DSALT=1", "-DSALT=2"}) {
+      Build({"k.cu", salt, "-o", "k.fatbin"});
+      daemon.Settle();
+    }
+    const std::string image = ReadFile("k.fatbin");
+    seen[name] = {daemon.Count("precompiled_compiles"),
+                  ReadCubin(ElfFile(OnlyEntry(image).payload)).variables.size()};
+    EXPECT_EQ(daemon.Count("precompiled_bytes") == 0, name == std::string("precompiled-headers"));
+  }
+  EXPECT_EQ(seen["late-macros"].first, 0);
+  EXPECT_EQ(seen["pruning"].first, 1);
+  EXPECT_GT(seen["pruning"].second, seen["late-macros"].second);
+}
+
+TEST_F(Switches, APurgeDropsOnlyItsNamespacesHeaders) {
+  const Daemon& daemon = StartDaemon();
+  const std::string config =
+      daemon.Token("other", "admin", {"--namespace", "other", "--address", daemon.address()});
+  Write("k.cu", ValueKernel("1"));
+  Build({"k.cu"});
+  daemon.Settle();
+  const uint64_t own = daemon.Count("precompiled_bytes");
+  Build({"k.cu"}, {config});
+  daemon.Settle();
+  ASSERT_GT(daemon.Count("precompiled_bytes"), own);
+  ASSERT_EQ(Ctl({"purge", "--namespace", "other"}).status, 0);
+  EXPECT_EQ(daemon.Count("precompiled_bytes"), own);
 }
 
 }  // namespace

@@ -15,7 +15,6 @@
 #include "common/model/recipe.h"
 #include "common/model/record.h"
 #include "common/model/scan.h"
-#include "server/compile/rehearsal.h"
 #include "server/worker/prune.h"
 
 namespace archd::impl {
@@ -23,13 +22,12 @@ namespace {
 
 void Source(std::string_view text) {
   ScanIncludes(text);
-  DeviceVariableNames(text);
+  Vocabulary vocabulary;
+  vocabulary.AddSource(text);
+  vocabulary.CanSpell(text.substr(0, 100));
   for (const LeadingInclude& include : LeadingIncludes(text)) {
     if (include.end > text.size()) abort();
   }
-  if (const auto kernels = FindTrailingKernels(text, {"k<1>"});
-      kernels && kernels->start > text.size())
-    abort();
 }
 
 void Options(std::string_view text) {
@@ -67,7 +65,7 @@ void Binary(std::string_view bytes) {
 
 void Ptx(std::string_view text) {
   ReadPtx(text);
-  PruneLibraryVariables(text, {}, {"x"});
+  PruneLibraryVariables(text, {}, Vocabulary(Strings{"x"}));
   ReadPtxHeader(text);
 }
 

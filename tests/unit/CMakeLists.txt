@@ -1,5 +1,5 @@
 archd_test_program(unit-test
-  FILES format_test.cc layers_test.cc names_test.cc options_test.cc rehearsal_test.cc
+  FILES format_test.cc layers_test.cc names_test.cc options_test.cc
     resources_test.cc scan_test.cc scheduler_test.cc socket_test.cc store_test.cc target_test.cc
   USES archd_client_doctor archd_client_launcher archd_proto archd_dep_grpc_server)
 

@@ -50,12 +50,9 @@ TEST(Prune, DropsOnlyUnusedVariablesOfLibraries) {
   const std::string dropped =
       ".global .align 1 .b8 _ZN11_INTERNAL_x4cuda3std5beginE[1];\n.global .align 4 .u32 _ZN3cub1NE "
       "= 8;\n";
-  EXPECT_EQ(PruneLibraryVariables(dropped + kept, {"_ZN4cute5namedE"}, {"claimed"}), kept);
-  EXPECT_THAT(
-      DeviceVariableNames(
-          "__device__ int f(int x);\n__device__ constexpr int c = 1;\n__device__ int a = g(), b;"),
-      AllOf(::testing::Contains("b"), Not(::testing::Contains("x")),
-            Not(::testing::Contains("c"))));
+  Vocabulary own;
+  own.AddSource("int CAT(cl\\\naim, ed) = f(\"begin\");  // N\n#include <N>\n");
+  EXPECT_EQ(PruneLibraryVariables(dropped + kept, {"_ZN4cute5namedE"}, own), kept);
 }
 
 TEST(Gpus, TakesNamesAsPeopleTypeThem) {

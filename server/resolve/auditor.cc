@@ -1,0 +1,117 @@
+#include "server/resolve/auditor.h"
+
+#include "common/base/log.h"
+#include "common/model/record.h"
+#include "server/worker/prune.h"
+
+namespace archd::impl {
+namespace {
+
+constexpr size_t kMostSamples = 8;
+constexpr size_t kMostPtxBytes = 32 << 20;
+constexpr Millis kQuiet(200);
+
+// A mangled name has the module's id as a component: "34_INTERNAL_1a2b3c4d_4_k_cu_5e6f7a8b".
+std::string WithoutModuleIds(std::string_view text) {
+  std::string result(text);
+  for (const std::string_view mark : {"_INTERNAL_", "_GLOBAL__N_"}) {
+    const std::string before = std::exchange(result, {});
+    std::string_view rest = before;
+    for (size_t at = 0; (at = rest.find(mark)) != std::string_view::npos;) {
+      size_t digits = at;
+      while (digits > 0 && IsDigit(rest[digits - 1])) --digits;
+      const uint64_t size = ParseNumber(rest.substr(digits, at - digits)).value_or(0);
+      std::string_view name = rest.substr(at, std::max<uint64_t>(size, mark.size()));
+      result.append(rest.substr(0, digits)).append(mark);
+      rest.remove_prefix(at + ConsumeWhile(name, IsIdentifierChar).size());
+    }
+    result += rest;
+  }
+  return result;
+}
+
+}  // namespace
+
+bool IsSamePtx(std::string_view fast, std::string_view plain) {
+  const std::string fast_text = WithoutModuleIds(fast);
+  const std::string plain_text = WithoutModuleIds(plain);
+  const std::vector<std::string_view> kept = Split(fast_text, "\n");
+  auto next = kept.begin();
+  for (const std::string_view line : Split(plain_text, "\n")) {
+    if (next != kept.end() && *next == line) {
+      ++next;
+    } else if (!IsLibraryVariable(line)) {
+      return false;
+    }
+  }
+  return next == kept.end();
+}
+
+Auditor::Auditor(Builder& builder, Tiers& store, Purges& purges, uint64_t every)
+    : builder_(builder),
+      store_(store),
+      purges_(purges),
+      every_(every),
+      thread_([this](const std::stop_token& stop) { Work(stop); }) {}
+
+bool Auditor::WantsNext() { return every_ != 0 && ++since_last_ >= every_; }
+
+void Auditor::Offer(const Task& task, const StoreKey& key, const Built& built) {
+  if (built.taken.none() || built.ptx.empty() || built.ptx.size() > kMostPtxBytes) return;
+  const std::lock_guard lock(mutex_);
+  if (since_last_.exchange(0) < every_ && every_ > 1) return;  // Another compile came first.
+  if (samples_.size() == kMostSamples) {
+    samples_.pop_front();
+    --pending_;
+  }
+  samples_.push_back({task, key, built.result.source, built.result.compiler, built.taken, built.ptx,
+                      built.result.log});
+  ++pending_;
+  offered_.notify_all();
+}
+
+void Auditor::Work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (offered_.wait(lock, stop, [&] { return !samples_.empty(); }) && !stop.stop_requested()) {
+    const bool was_idle = builder_.idle();
+    offered_.wait_for(lock, stop, kQuiet, [] { return false; });
+    if (!was_idle || !builder_.idle() || stop.stop_requested()) continue;
+    const Sample sample = std::move(samples_.front());
+    samples_.pop_front();
+    lock.unlock();
+    try {
+      Audit(sample);
+    } catch (const std::exception& error) {
+      Log(Level::kDebug, "no audit", {{"reason", error.what()}});
+    }
+    --pending_;
+    lock.lock();
+  }
+}
+
+void Auditor::Audit(const Sample& sample) {
+  const auto start = Clock::now();
+  Built plain = builder_.BuildPlainly(sample.task, sample.compiler);
+  const uint64_t elapsed_ms = MillisSince(start);
+  if (plain.failure && plain.failure.code != Code::kCompile)
+    Fail(plain.failure.code, "{}", plain.failure.message);
+  ++audits_;
+  if (!plain.failure && IsSamePtx(sample.ptx, plain.ptx) &&
+      WithoutModuleIds(sample.log) == WithoutModuleIds(plain.result.log))
+    return;
+
+  ++differences_;
+  Log(Level::kError, "a fast path gave another result than the plain compile",
+      {{"source", sample.task.action.name},
+       {"namespace", sample.task.space},
+       {"target", sample.task.variant.target.ToString()}});
+  builder_.Distrust(sample.task, sample.taken);
+  const std::optional<Label> label = store_.FindLabel(sample.key, true);
+  if (plain.failure || !label) return purges_.Replace(sample.key, {}, {});
+  plain.result.source = sample.source;
+  purges_.Replace(sample.key,
+                  SealRecord(sample.key.digest, elapsed_ms, Encode(plain.result), Packing::kZstd),
+                  *label);
+}
+
+}  // namespace archd::impl

@@ -1,0 +1,56 @@
+// Checks a sample of the results of fast paths against plain compiles, while the daemon is idle.
+#pragma once
+
+#include "server/compile/builder.h"
+#include "server/resolve/purges.h"
+
+namespace archd::impl {
+
+// Thread-safe.
+class Auditor {
+ public:
+  // Audits one compile in `every`; none for 0.
+  Auditor(Builder& builder, Tiers& store, Purges& purges, uint64_t every);
+
+  // Counts a compile that is about to start. True if it should keep its PTX, and be offered.
+  bool WantsNext();
+  // `built` is stored under `key`.
+  void Offer(const Task& task, const StoreKey& key, const Built& built);
+
+  uint64_t audits() const { return audits_; }
+  uint64_t differences() const { return differences_; }
+  uint64_t pending() const { return pending_; }
+
+ private:
+  struct Sample {
+    Task task;
+    StoreKey key;
+    Digest source;
+    Compiler compiler;
+    FastPaths taken;
+    std::string ptx;
+    std::string log;
+  };
+
+  void Work(const std::stop_token& stop);
+  void Audit(const Sample& sample);
+
+  Builder& builder_;
+  Tiers& store_;
+  Purges& purges_;
+  const uint64_t every_;
+  std::atomic<uint64_t> since_last_ = 0;
+  std::atomic<uint64_t> audits_ = 0;
+  std::atomic<uint64_t> differences_ = 0;
+  std::atomic<uint64_t> pending_ = 0;
+  std::mutex mutex_;
+  std::condition_variable_any offered_;
+  std::deque<Sample> samples_;
+  std::jthread thread_;
+};
+
+// Whether `fast` is the PTX `plain`, but for unused variables of the libraries, and for the parts
+// of names that differ from one run of a compiler to the next.
+bool IsSamePtx(std::string_view fast, std::string_view plain);
+
+}  // namespace archd::impl
