@@ -49,6 +49,8 @@ Purges::Purges(const StoreFolder& folder, Tiers& store, PrecompiledHeaders& head
                const Tokens& tokens, Ledger* ledger)
     : folder_(folder), store_(store), headers_(headers), tokens_(tokens), ledger_(ledger) {
   if (ledger != nullptr) {
+    // Should the store leave the farm, an epoch from before the farm's purges must not come back.
+    if (!folder.Read(kMarkFile).value_or("").empty()) folder.Write(kMarkFile, "");
     const auto applied = Decode<Applied>(folder.Read(kAppliedFile).value_or(""));
     applied_ = {applied.ids.begin(), applied.ids.end()};
     sweeper_ = std::make_unique<Sweeper>(store, folder);

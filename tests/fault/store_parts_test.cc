@@ -58,6 +58,12 @@ TEST_F(StoreParts, AMovedEpochIsTheNamespacesOwnAndOutlivesARestart) {
   }
 }
 
+TEST_F(StoreParts, AnEpochFromBeforeJoiningAFarmDoesNotComeBack) {
+  const uint64_t before = Parts(Path("store")).Epoch("team");
+  Parts(Path("store"), minio.url()).purges.MoveEpoch("team");
+  EXPECT_NE(Parts(Path("store")).Epoch("team"), before);
+}
+
 TEST_F(StoreParts, AReplacedRecordIsServedNowhere) {
   Parts alone(Path("alone"));
   Parts first(Path("first"), minio.url());

@@ -155,6 +155,24 @@ TEST_F(Storing, AFailedPurgeIsDoneOnceTheDiskWorks) {
   EXPECT_TRUE(store->Get(Key(1)));
 }
 
+TEST_F(Storing, WhatAPurgeCannotDeleteIsHidden) {
+  Open();
+  Put(0, "team");
+  Put(1);
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit none{0, usual.rlim_max};
+  const auto handler = signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &none);
+  const std::string error = ErrorOf([&] { store->Purge("team", [](auto&&...) { return true; }); });
+  const std::array found = {store->Get(Key(0, "team")).has_value(), store->Has(Key(0, "team")),
+                            store->Get(Key(1)).has_value()};
+  setrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, handler);
+  EXPECT_THAT(error, HasSubstr("cannot be written"));
+  EXPECT_THAT(found, ElementsAre(false, false, true));
+}
+
 TEST_F(Storing, StateSurvivesDamageToOneCopy) {
   const StoreFolder folder(Path("store"));
   folder.Write("tokens", "secret");
