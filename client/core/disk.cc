@@ -1,5 +1,7 @@
 #include "client/core/disk.h"
 
+#include <fcntl.h>
+
 #include <filesystem>
 
 #include "common/model/limits.h"
@@ -40,12 +42,25 @@ Disk::Disk(std::string memo_folder) : memo_folder_(std::move(memo_folder)) {
   working_folder_ = std::filesystem::current_path(removed);
 }
 
+std::optional<struct stat> Disk::StatusOf(const std::string& path) {
+  const std::string folder(FolderOf(path));
+  if (path.empty()) return std::nullopt;
+  if (folder.empty() || folder == path) return status_.Of(AT_FDCWD, path.c_str());
+  if (const auto known = nodes_.find(folder); known != nodes_.end() && !known->second.is_folder)
+    return std::nullopt;
+  if (const auto status = status_.Of(AT_FDCWD, path.c_str())) return status;
+  // A remote file system also remembers that a name was absent.
+  const Node& parent = Look(folder);
+  if (!parent.is_folder || !status_.IsRemote(parent.stamp.device)) return std::nullopt;
+  return FreshStatus::ByOpening(AT_FDCWD, path.c_str());
+}
+
 const Disk::Node& Disk::Look(const std::string& path) {
-  const auto [entry, is_new] = nodes_.try_emplace(path);
-  if (struct stat status{}; is_new && stat(path.c_str(), &status) == 0) {
-    entry->second = {S_ISREG(status.st_mode), S_ISDIR(status.st_mode), FileStamp::From(status)};
-  }
-  return entry->second;
+  if (const auto known = nodes_.find(path); known != nodes_.end()) return known->second;
+  Node node;
+  if (const auto status = StatusOf(path))
+    node = {S_ISREG(status->st_mode), S_ISDIR(status->st_mode), FileStamp::From(*status)};
+  return nodes_.try_emplace(path, node).first->second;
 }
 
 const FileFacts& Disk::Facts(const std::string& root, const std::string& path) {

@@ -1,6 +1,7 @@
 // The client's files as one batch sees them: each is looked at once.
 #pragma once
 
+#include "common/base/fresh_status.h"
 #include "common/model/file_memo.h"
 
 namespace archd::impl {
@@ -37,6 +38,9 @@ class Disk {
   size_t SaveMemos();
 
  private:
+  std::optional<struct stat> StatusOf(const std::string& path);
+
+  FreshStatus status_;
   std::string memo_folder_;
   std::string working_folder_;
   std::unordered_map<std::string, Node> nodes_;

@@ -24,7 +24,8 @@ class FileMemo {
   // An empty `storage` path keeps nothing between runs.
   FileMemo(std::string storage, Reader reader);
 
-  // `stamp` must have been taken before this call. The reference lasts as long as the memo.
+  // `stamp` must have been taken before this call; by FreshStatus, if an edit on another host is
+  // to be seen at once. The reference lasts as long as the memo.
   const FileFacts& Get(const std::string& path, const FileStamp& stamp);
   // Writes the memo if it learnt anything; returns the bytes written.
   size_t Save();

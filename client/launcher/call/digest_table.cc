@@ -28,19 +28,11 @@ std::string_view BytesOf(const auto& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-std::optional<FileStamp> StampAt(int folder, const char* path) {
-  struct stat status {};
-  if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 ||
-      !(*path == 0 ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
-    return {};
-  return FileStamp::From(status);
-}
-
 // Runs `read`, and says whether it saw the file as it was, and will be, under `stamp`.
 bool HoldsStill(const Fd& file, const FileStamp& stamp, const auto& read) {
   const bool settled = stamp.Settled();
   read();
-  struct stat status {};
+  struct stat status{};
   return settled && fstat(file.get(), &status) == 0 && FileStamp::From(status) == stamp;
 }
 
@@ -69,6 +61,14 @@ DigestTable::DigestTable(const std::string& folder)
                 ? -1
                 : open((folder + "/digests").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
       host_(Digest::Of(HostName()).Number()) {}
+
+std::optional<FileStamp> DigestTable::StampAt(int folder, const char* path) {
+  auto status = status_.Of(folder, path);
+  // A remote file system also remembers that a name was absent.
+  if (!status) status = FreshStatus::ByOpening(folder, path);
+  if (!status || !(*path == 0 ? S_ISDIR(status->st_mode) : S_ISREG(status->st_mode))) return {};
+  return FileStamp::From(*status);
+}
 
 std::optional<Digest> DigestTable::Remember(std::string_view subject,
                                             const std::function<Finding()>& find) {
@@ -161,17 +161,21 @@ std::optional<Digest> DigestTable::OfAll(int folder, const std::string& names, K
 
 bool DigestTable::LacksAll(int folder, const std::string& names) {
   constexpr ptrdiff_t kWorthRemembering = 4;
-  if (folder < 0) return true;
+  if (folder < 0 || names.empty()) return true;
+  const auto stamp = StampAt(folder, "");
+  if (stamp && status_.IsRemote(stamp->device)) {
+    bool lacks = true;
+    ForEachName(names, [&](const char* name) { lacks &= !FreshStatus::ByOpening(folder, name); });
+    return lacks;
+  }
   const auto any_exists = [&](int flags) {
     bool exists = false;
-    struct stat status {};
+    struct stat status{};
     ForEachName(names,
                 [&](const char* name) { exists |= fstatat(folder, name, &status, flags) == 0; });
     return exists;
   };
-  const auto stamp =
-      std::ranges::count(names, '\0') < kWorthRemembering ? std::nullopt : StampAt(folder, "");
-  if (!stamp) return !any_exists(0);
+  if (!stamp || std::ranges::count(names, '\0') < kWorthRemembering) return !any_exists(0);
   const bool settled = stamp->Settled();
   // A link that leads nowhere can come to life while its folder stays as it is.
   const auto no_entry = Remember(Format("absent{}{}", BytesOf(*stamp), names), [&] {

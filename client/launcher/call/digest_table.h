@@ -3,6 +3,7 @@
 
 #include "common/base/digest.h"
 #include "common/base/files.h"
+#include "common/base/fresh_status.h"
 
 namespace archd::impl::launcher {
 
@@ -34,7 +35,10 @@ class DigestTable {
   // `subject` is all that decides the answer.
   std::optional<Digest> Remember(std::string_view subject, const std::function<Finding()>& find);
   std::optional<Digest> HashProgram(const Fd& file, const FileStamp& stamp);
+  // Of a regular file; for an empty `path`, of the folder itself.
+  std::optional<FileStamp> StampAt(int folder, const char* path);
 
+  FreshStatus status_;
   Fd file_;
   uint64_t host_;  // Inode numbers mean nothing on another host that shares the folder.
 };
