@@ -311,6 +311,11 @@ archd_status archd_kernel_device(const archd_kernel* kernel, int* device) {
   return Guard([&] { Required(device) = Unwrap(kernel).CurrentDevice(); });
 }
 
+archd_status archd_kernel_stream_device(const archd_kernel* kernel, CUstream_st* stream,
+                                        int* device) {
+  return Guard([&] { Required(device) = Unwrap(kernel).DeviceOf(stream); });
+}
+
 CUkern_st* archd_kernel_handle(const archd_kernel* kernel) {
   return kernel != nullptr ? Unwrap(kernel).handle() : nullptr;
 }

@@ -107,6 +107,20 @@ CUdevice Kernel::CurrentDevice() const {
   return ARCHD_CU(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? device : module_.device().handle;
 }
 
+CUdevice Kernel::DeviceOf(CUstream stream) const {
+  CUcontext owner = nullptr;
+  CUcontext current = nullptr;
+  // The default streams belong to the current context. For a wrong handle, the launch says so.
+  if (stream == nullptr || ARCHD_CU(cuStreamGetCtx)(stream, &owner) != CUDA_SUCCESS ||
+      ARCHD_CU(cuCtxGetCurrent)(&current) != CUDA_SUCCESS || owner == current)
+    return CurrentDevice();
+  // cuStreamGetDevice would need a driver for CUDA 12.8.
+  CheckDriver(ARCHD_CU(cuCtxSetCurrent)(owner), "query a stream");
+  const CUdevice device = CurrentDevice();
+  CheckDriver(ARCHD_CU(cuCtxSetCurrent)(current), "query a stream");
+  return device;
+}
+
 void Kernel::CheckArguments(std::span<const size_t> sizes) const {
   const std::vector<uint32_t>& expected = facts_.parameter_sizes;
   if (sizes.size() != expected.size()) {
@@ -121,11 +135,11 @@ void Kernel::CheckArguments(std::span<const size_t> sizes) const {
 }
 
 // Opts into large shared memory and large clusters, on the device that will run the launch.
-CUresult Kernel::Prepare(const LaunchShape& shape) {
+CUresult Kernel::Prepare(const LaunchShape& shape, CUstream stream) {
   const bool large_cluster =
       std::max(shape.cluster.count(), facts_.cluster.count()) > kPortableCluster;
   if (shape.shared_bytes == 0 && !large_cluster) return CUDA_SUCCESS;
-  const CUdevice device = CurrentDevice();
+  const CUdevice device = DeviceOf(stream);
   constexpr auto kLargeClusters = CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
   if (large_cluster) ARCHD_CU(cuKernelSetAttribute)(kLargeClusters, 1, handle_, device);
   std::atomic<uint32_t>& granted = shared_bytes_.at(device);
@@ -146,7 +160,7 @@ void Kernel::Launch(const LaunchConfig& config, std::span<void* const> arguments
   CheckArguments(sizes);
   const DriverLaunch launch(config);
   const auto attempt = [&] {
-    const CUresult prepared = Prepare(config.shape);
+    const CUresult prepared = Prepare(config.shape, config.stream);
     if (prepared != CUDA_SUCCESS) return prepared;
     return ARCHD_CU(cuLaunchKernelEx)(&launch.config, reinterpret_cast<CUfunction>(handle_),
                                       const_cast<void**>(arguments.data()), nullptr);
@@ -159,14 +173,14 @@ void Kernel::Launch(const LaunchConfig& config, std::span<void* const> arguments
   if (result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
     int processors = 0;
     ARCHD_CU(cuDeviceGetAttribute)
-    (&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, Device::Current().handle);
+    (&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, DeviceOf(config.stream));
     Fail(Code::kInvalid,
          "cannot launch {}: a cooperative grid of {} blocks does not fit; at most {} of these run "
          "at once",
          ShortName(facts_.signature), config.shape.grid.count(),
          ActiveBlocks(config.shape) * processors);
   }
-  Check(result, config.shape, "launch");
+  Check(result, config.shape, "launch", config.stream);
 }
 
 int Kernel::ActiveBlocks(const LaunchShape& shape) {
@@ -182,7 +196,7 @@ int Kernel::ActiveBlocks(const LaunchShape& shape) {
 int Kernel::ActiveClusters(const LaunchConfig& config) {
   int clusters = 0;
   CUfunction function = Function();
-  Check(Prepare(config.shape), config.shape, "query");
+  Check(Prepare(config.shape, config.stream), config.shape, "query");
   const DriverLaunch launch(config);
   Check(ARCHD_CU(cuOccupancyMaxActiveClusters)(&clusters, function, &launch.config), config.shape,
         "query");
@@ -203,16 +217,18 @@ std::pair<int, int> Kernel::BestBlock(uint32_t shared_bytes) {
 
 // The driver says "invalid argument" or "too many resources"; this says which limit, and by how
 // much.
-void Kernel::Check(CUresult result, const LaunchShape& shape, std::string_view action) const {
+void Kernel::Check(CUresult result, const LaunchShape& shape, std::string_view action,
+                   CUstream stream) const {
   if (result == CUDA_SUCCESS) return;
   const std::string name = ShortName(facts_.signature);
   if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
-    const Device current = Device::Current();
+    const Device runner = Device::At(DeviceOf(stream));
     Fail(Code::kUnsupported,
-         "cannot {} {}: it was loaded as {} for device {}, and the current device {} has "
+         "cannot {} {}: it was loaded as {} for device {}, and the {} device {} has "
          "capability {}; load it for that device too",
          action, name, module_.image()->result.target.ToString(), module_.device().ordinal,
-         current.ordinal, Target::Device(current.sm).ToString());
+         runner.handle == CurrentDevice() ? "current" : "stream's", runner.ordinal,
+         Target::Device(runner.sm).ToString());
   }
   const Strings broken =
       action == "load" ? Strings() : BrokenLimits(facts_, module_.device().sm, shape);

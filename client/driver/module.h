@@ -32,6 +32,8 @@ class Kernel {
   CUfunction Function() const;
   // That of the current context, or else the module's.
   CUdevice CurrentDevice() const;
+  // The device that runs a launch on `stream`.
+  CUdevice DeviceOf(CUstream stream) const;
 
   // Throws kInvalid for wrong arguments or a launch past a limit, and otherwise kDriver.
   void Launch(const LaunchConfig& config, std::span<void* const> arguments,
@@ -44,8 +46,9 @@ class Kernel {
 
  private:
   void CheckArguments(std::span<const size_t> sizes) const;
-  CUresult Prepare(const LaunchShape& shape);
-  void Check(CUresult result, const LaunchShape& shape, std::string_view action) const;
+  CUresult Prepare(const LaunchShape& shape, CUstream stream = nullptr);
+  void Check(CUresult result, const LaunchShape& shape, std::string_view action,
+             CUstream stream = nullptr) const;
 
   const Module& module_;
   const KernelFacts& facts_;

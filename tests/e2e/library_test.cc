@@ -192,9 +192,7 @@ TEST_F(Library, TheCInterface) {
   EXPECT_EQ(archd_load(client, &unsized, nullptr, &module), ARCHD_INVALID);
   EXPECT_EQ(archd_load(client, nullptr, nullptr, &module), ARCHD_INVALID);
   archd_client_destroy(client);
-  EXPECT_THAT(ErrorOf([] {
-                archd::Client({{"sever", "x"}, {"offline", "1"}});
-              }),
+  EXPECT_THAT(ErrorOf([] { archd::Client({{"sever", "x"}, {"offline", "1"}}); }),
               HasSubstr("no setting 'sever'"));
 }
 
@@ -226,6 +224,30 @@ TEST_F(FakeOnly, D1M5EachDeviceLoadsItsOwnVariant) {
       ErrorOf([&] { hopper.Launch({}); }),
       HasSubstr("loaded as sm_90a for device 0, and the current device 1 has capability 8.0"));
   EXPECT_EQ(StatusOf([&] { client.Load({.file = "cub.cu"}, {.device = 2}); }), ARCHD_NO_DEVICE);
+  cuCtxSetCurrent(nullptr);
+}
+
+TEST_F(FakeOnly, ALaunchOptsInOnTheDeviceOfItsStream) {
+  setenv("FAKE_GPUS", "9.0,9.0,8.0", 1);
+  const archd::Kernel kernel = archd::Client().Load({.file = "k.cu"}).Kernel("plain");
+  std::array<CUstream, 3> streams{};
+  CUcontext context = nullptr;
+  for (const int device : {2, 1, 0}) {
+    cuDevicePrimaryCtxRetain(&context, device);
+    cuCtxSetCurrent(context);
+    cuStreamCreate(&streams.at(device), 0);
+  }
+  const auto launch = [&](const archd::LaunchConfig& config) {
+    return ErrorOf([&] { kernel.Launch(config, 1, CUdeviceptr{0}); });
+  };
+  EXPECT_EQ(launch({.shared_bytes = 90 << 10, .stream = streams[0]}), "no error");
+  EXPECT_EQ(launch({.shared_bytes = 90 << 10, .stream = streams[1]}), "no error");
+  EXPECT_EQ(launch({.grid = 16, .stream = streams[1], .cluster = 16}), "no error");
+  EXPECT_THAT(launch({.stream = streams[2]}),
+              HasSubstr("the stream's device 2 has capability 8.0"));
+  CUcontext after = nullptr;
+  cuCtxGetCurrent(&after);
+  EXPECT_EQ(after, context);
   cuCtxSetCurrent(nullptr);
 }
 

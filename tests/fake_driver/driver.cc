@@ -8,8 +8,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <list>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "tests/fake_driver/fake_driver.h"
 
@@ -18,10 +20,20 @@
 struct CUctx_st {
   int device;
 };
+struct CUstream_st {
+  CUcontext context;
+};
+struct CUevent_st {
+  CUcontext context;
+  CUstream recorded_on = nullptr;
+};
 struct CUkern_st {
+  struct Attributes {
+    int shared_bytes = 48 << 10;
+    bool large_clusters = false;
+  };
   CUlib_st* library;
-  int shared_bytes = 48 << 10;
-  bool large_clusters = false;
+  std::array<Attributes, 4> on_device{};
 };
 struct CUlib_st {
   std::vector<fake::Entry> entries;
@@ -32,6 +44,16 @@ namespace {
 
 pid_t initialised_by = 0;
 thread_local CUcontext current = nullptr;
+thread_local std::vector<CUcontext> pushed;
+std::list<CUstream_st> streams;
+
+// A handle that cuStreamCreate did not make counts as a default stream.
+CUcontext ContextOf(CUstream stream) {
+  for (const CUstream_st& made : streams) {
+    if (&made == stream) return made.context;
+  }
+  return current;
+}
 
 std::vector<std::string> List(const char* variable, const char* usual) {
   std::istringstream text(std::getenv(variable) != nullptr ? std::getenv(variable) : usual);
@@ -63,15 +85,15 @@ int MostSharedBytes(int sm) {
   return (sm == 90 || sm == 100 ? 227 : sm == 80 ? 163 : sm >= 86 ? 99 : 48) << 10;
 }
 
-CUresult Choose(const CUlib_st* library, const fake::Entry*& entry) {
-  return fake::Choose(library->entries, Visible().at(current != nullptr ? current->device : 0),
+CUresult Choose(const CUlib_st* library, const fake::Entry*& entry, CUcontext context = current) {
+  return fake::Choose(library->entries, Visible().at(context != nullptr ? context->device : 0),
                       Version(), entry);
 }
 
-CUresult CheckFunction(const CUkern_st* kernel) {
+CUresult CheckFunction(const CUkern_st* kernel, CUcontext context = current) {
   const fake::Entry* entry = nullptr;
   const CUresult result =
-      current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Choose(kernel->library, entry);
+      context == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Choose(kernel->library, entry, context);
   if (result != CUDA_SUCCESS) return result;
   if (std::getenv("FAKE_REPORT") != nullptr)
     std::printf("%s %d\n", entry->is_ptx ? "ptx" : "cubin", entry->sm);
@@ -91,6 +113,10 @@ CUresult Give(T* result, T value) {
 // A test may set this to see what is launched.
 __attribute__((visibility("default"))) void (*fake_launch_hook)(const CUlaunchConfig*,
                                                                 void**) = nullptr;
+
+// The same for each stream that is made to wait for another.
+__attribute__((visibility("default"))) void (*fake_wait_hook)(CUstream waiting,
+                                                              CUstream awaited) = nullptr;
 
 CUresult cuInit(unsigned /*flags*/) {
   if (initialised_by == 0) initialised_by = getpid();
@@ -128,6 +154,50 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 CUresult cuCtxSynchronize() {
   return current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  pushed.push_back(current);
+  return Give(&current, context);
+}
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  *context = std::exchange(current, pushed.back());
+  pushed.pop_back();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  return Give(stream, &streams.emplace_back(CUstream_st{current}));
+}
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return ContextOf(stream) == nullptr ? CUDA_ERROR_INVALID_CONTEXT
+                                      : Give(context, ContextOf(stream));
+}
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  return current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Give(event, new CUevent_st{current});
+}
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  if (event->context != ContextOf(stream)) return CUDA_ERROR_INVALID_HANDLE;
+  return Give(&event->recorded_on, stream);
+}
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  if (fake_wait_hook != nullptr) fake_wait_hook(stream, event->recorded_on);
+  return CUDA_SUCCESS;
+}
+
+// The memory of device N starts at (N + 1) << 40.
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  const auto device = static_cast<int>(address >> 40) - 1;
+  if (device < 0) return CUDA_ERROR_INVALID_VALUE;
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+    return Give(static_cast<CUmemorytype*>(value), CU_MEMORYTYPE_DEVICE);
+  return Give(static_cast<int*>(value),
+              attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? device : 0);
 }
 
 // Like the real one, it takes an image for any GPU here, and fails only when a kernel is asked for.
@@ -170,15 +240,16 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return CheckFunction(kernel);
 }
 CUresult cuKernelGetAttribute(int* value, CUfunction_attribute /*attribute*/, CUkernel kernel,
-                              CUdevice /*device*/) {
-  return Give(value, kernel->shared_bytes);
+                              CUdevice device) {
+  return Give(value, kernel->on_device.at(device).shared_bytes);
 }
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
                               CUdevice device) {
   if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
-    return Give(&kernel->large_clusters, value != 0);
-  return value > MostSharedBytes(Visible().at(device)) ? CUDA_ERROR_INVALID_VALUE
-                                                       : Give(&kernel->shared_bytes, value);
+    return Give(&kernel->on_device.at(device).large_clusters, value != 0);
+  return value > MostSharedBytes(Visible().at(device))
+             ? CUDA_ERROR_INVALID_VALUE
+             : Give(&kernel->on_device.at(device).shared_bytes, value);
 }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction /*function*/,
                                                      int threads, size_t /*shared*/) {
@@ -188,11 +259,14 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction /*f
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** /*extra*/) {
   const auto* kernel = reinterpret_cast<const CUkern_st*>(function);
-  if (const CUresult result = CheckFunction(kernel); result != CUDA_SUCCESS) return result;
+  // A kernel of a library runs in its stream's context, whichever is current.
+  CUcontext context = ContextOf(config->hStream);
+  if (const CUresult result = CheckFunction(kernel, context); result != CUDA_SUCCESS) return result;
+  const CUkern_st::Attributes& allowed = kernel->on_device.at(context->device);
   const uint64_t threads = uint64_t{config->blockDimX} * config->blockDimY * config->blockDimZ;
   const uint64_t blocks = uint64_t{config->gridDimX} * config->gridDimY * config->gridDimZ;
   if (threads == 0 || threads > 1024 || blocks == 0 || config->gridDimY > 65535 ||
-      config->sharedMemBytes > static_cast<unsigned>(kernel->shared_bytes)) {
+      config->sharedMemBytes > static_cast<unsigned>(allowed.shared_bytes)) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   for (unsigned i = 0; i < config->numAttrs; ++i) {
@@ -203,7 +277,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     }
     if (attribute.id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) continue;
     const unsigned size = attribute.value.clusterDim.x;
-    if (size > (kernel->large_clusters ? 16U : 8U) || config->gridDimX % size != 0)
+    if (size > (allowed.large_clusters ? 16U : 8U) || config->gridDimX % size != 0)
       return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   }
   if (fake_launch_hook != nullptr) fake_launch_hook(config, arguments);

@@ -86,6 +86,28 @@ TEST_F(Gpu, DynamicSharedMemoryAbove48KiB) {
   EXPECT_EQ(kernel.ActiveBlocks({.block = 256, .shared_bytes = 100 << 10}), 2);
 }
 
+// With one GPU, a second context is as near as a test can get to a second device.
+TEST_F(Gpu, LargeSharedMemoryOnAStreamOfAnotherContext) {
+  const archd::Kernel kernel = Features().Kernel("increment");
+  CUcontext own = nullptr;
+  CUcontext other = nullptr;
+  CUstream stream = nullptr;
+  ARCHD_CALL(cuCtxGetCurrent, &own);
+  ARCHD_CALL(cuStreamCreate, &stream, CU_STREAM_DEFAULT);
+  const auto create =
+      DriverLibrary().Get<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2");
+  ASSERT_EQ(create(&other, 0, 0), CUDA_SUCCESS);  // It becomes current.
+  EXPECT_EQ(ErrorOf([&] { kernel.Launch({.shared_bytes = 64 << 10, .stream = stream}, memory); }),
+            "no error");
+  CUcontext after = nullptr;
+  ARCHD_CALL(cuCtxGetCurrent, &after);
+  EXPECT_EQ(after, other);
+  ARCHD_CALL(cuCtxDestroy, other);
+  ARCHD_CALL(cuCtxSetCurrent, own);
+  EXPECT_THAT(Take(1), ElementsAre(1));
+  ARCHD_CALL(cuStreamDestroy, stream);
+}
+
 TEST_F(Gpu, Clusters) {
   const archd::Kernel kernel = Features().Kernel("pass_around");
   kernel.Launch({.grid = 8, .cluster = 4}, memory);

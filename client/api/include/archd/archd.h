@@ -89,7 +89,7 @@ typedef struct archd_load_options {
   size_t size;
   int use_device; /* If 0, the device is the current context's, or else the first. */
   int device;
-  int cache_only;      /* Fail with ARCHD_NOT_FOUND rather than ask the daemon. */
+  int cache_only;      /* Fail with ARCHD_NOT_FOUND if the local cache lacks it. */
   uint32_t timeout_ms; /* 0 for the client's setting. */
 } archd_load_options;
 
@@ -187,6 +187,9 @@ archd_status archd_kernel_launch(archd_kernel* kernel, const archd_launch* launc
 archd_status archd_kernel_get_info(const archd_kernel* kernel, archd_kernel_info* info);
 /* Where a launch from this thread would run. */
 archd_status archd_kernel_device(const archd_kernel* kernel, int* device);
+/* The same for a launch on `stream`, which may be another device's. */
+archd_status archd_kernel_stream_device(const archd_kernel* kernel, struct CUstream_st* stream,
+                                        int* device);
 struct CUkern_st* archd_kernel_handle(const archd_kernel* kernel);
 /* In the current context. */
 archd_status archd_kernel_function(const archd_kernel* kernel, struct CUfunc_st** function);
