@@ -1,5 +1,6 @@
 """Real launches with CuPy and PyTorch, and real builds from archd-nvcc's hits."""
 
+import gc
 import json
 import os
 import pickle
@@ -63,6 +64,84 @@ def test_a_tensor_on_the_host_is_refused():
 
     with pytest.raises(TypeError, match="not on a GPU"):
         archd.load(source=LATE_FILL).kernel("fill")(1, 1, (torch.zeros(4), 1))
+
+
+class Foreign:
+    """A CuPy array, seen only through the array interface."""
+
+    def __init__(self, array, **fields):
+        self.array = array
+        self.__cuda_array_interface__ = array.__cuda_array_interface__ | fields
+
+
+def test_a_wrong_array_interface_is_refused():
+    import cupy
+
+    fill = archd.load(source=LATE_FILL).kernel("fill")
+    x = cupy.zeros(4, "f")
+    fill(1, 1, (Foreign(x), 1))
+    assert x.tolist() == [1, 0, 0, 0]
+    with pytest.raises(TypeError, match="got an array of float64"):
+        fill(1, 1, (Foreign(cupy.zeros(4)), 1))
+    with pytest.raises(ValueError, match="not contiguous"):
+        fill(1, 1, (Foreign(x[::2]), 1))
+    with pytest.raises(ValueError, match="read-only"):
+        fill(1, 1, (Foreign(x, data=(x.data.ptr, True)), 1))
+
+
+@pytest.mark.parametrize("other_stream", [False, True])
+def test_a_launch_is_ordered_with_the_stream_of_an_array_interface(other_stream):
+    import cupy
+
+    module = archd.load(
+        source=LATE_FILL
+        + """__global__ void twice(float* x) {
+          const float value = x[threadIdx.x];
+          for (long start = clock64(); clock64() - start < 200000000;) {}
+          x[threadIdx.x] = 2 * value;
+        }"""
+    )
+    fill, twice = module.kernel("fill"), module.kernel("twice")
+    own, other = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    x = cupy.zeros(32, "f")
+    for kernel, arguments in ((fill, (x, 0)), (twice, (x,))):  # A first launch may synchronise.
+        kernel(1, 32, arguments)
+    cupy.cuda.Device().synchronize()
+    fill(1, 32, (x, 7), stream=own)
+    twice(1, 32, (Foreign(x, stream=own.ptr),), stream=other if other_stream else None)
+    with own:
+        assert x.tolist() == [14] * 32
+
+
+def share_state(library):
+    import cupy
+
+    code = """__constant__ int step;
+    __device__ int total;
+    extern "C" __global__ void add(int* x) { *x = total += step; }"""
+    x = cupy.zeros(1, "i")
+
+    def add(**more):
+        library.RawKernel(code, "add", **more)((1,), (1,), (x,))
+        gc.collect()
+        return x.item()
+
+    step = library.RawModule(code=code).get_global("step")
+    five = numpy.array([5], "i")
+    step.copy_from_host(five.ctypes.data, five.nbytes)
+    cupy.cuda.Device().synchronize()
+    del step
+    totals = [add(), add(), add(options=("-DOTHER",)), add()]
+    cupy.clear_memo()
+    return [*totals, add()]
+
+
+def test_the_stand_ins_share_modules_as_cupys_classes_do():
+    import cupy
+
+    import archd.cupy
+
+    assert share_state(archd.cupy) == share_state(cupy) == [5, 10, 0, 15, 0]
 
 
 def use_raw_classes(library):

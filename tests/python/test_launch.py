@@ -5,6 +5,7 @@ import struct
 
 import numpy
 import pytest
+from world import python
 
 import archd
 
@@ -12,6 +13,7 @@ SOURCE = """
 struct Pair { int a; float b; };
 __global__ void typed(int n, unsigned char u, float f, double d, const float* x, Pair p) {}
 extern "C" __global__ void plain(int n, float f, float* x) {}
+__global__ void copy(float* __restrict__ to, const float* from, long n) {}
 __device__ int counter[4];
 """
 GOOD = (-5, 200, 1.5, 2.5, None, struct.pack("if", 7, 0.5))
@@ -22,7 +24,9 @@ class Config(ctypes.Structure):
 
 
 class OnDevice:
-    __cuda_array_interface__ = {"data": (0xABC000, False)}
+    def __init__(self, **fields):
+        usual = {"data": (0xABC000, False), "shape": (4,), "typestr": "<f4", "version": 3}
+        self.__cuda_array_interface__ = usual | fields
 
 
 @pytest.fixture
@@ -93,3 +97,76 @@ def test_other_mistakes_are_named(launch):
         launch("typed", GOOD, block=2048)
     with pytest.raises(archd.NotFoundError, match="plain"):
         launch("plane", ())
+
+
+@pytest.mark.parametrize(
+    ("fields", "error", "text"),
+    [
+        ({"typestr": "<f8"}, TypeError, r"float\*, and got an array of float64"),
+        ({"typestr": ">f4"}, TypeError, "got an array of >f4"),
+        ({"strides": (8,)}, ValueError, "not contiguous"),
+        ({"shape": (2, 3), "strides": (4, 8)}, ValueError, "not contiguous"),
+        ({"data": (0xABC000, True)}, ValueError, "read-only"),
+        ({"mask": OnDevice(typestr="|b1")}, ValueError, "masked"),
+        ({"data": (2 << 40, False)}, ValueError, "on device 1 for a launch on device 0"),
+    ],
+)
+def test_an_array_interface_is_checked(launch, fields, error, text):
+    with pytest.raises(error, match=text):
+        launch("copy", (OnDevice(**fields), None, 1))
+
+
+def test_an_array_interface_is_no_number(launch):
+    with pytest.raises(TypeError, match="is long, and got an array"):
+        launch("copy", (None, None, OnDevice()))
+
+
+def test_an_array_interface_that_suits_is_taken(launch):
+    rows = OnDevice(shape=(2, 1, 3), strides=(12, 999, 4))
+    read_only = OnDevice(data=(1 << 40, True))
+    assert launch("copy", (rows, read_only, 1))[2] == struct.pack("QQq", 0xABC000, 1 << 40, 1)
+
+
+@pytest.fixture
+def waits():
+    """Each stream that was made to wait, with the one that it waits for."""
+    seen = []
+    note = ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_size_t)(lambda *pair: seen.append(pair))
+    driver = ctypes.CDLL("libcuda.so.1")
+    hook = ctypes.c_void_p.in_dll(driver, "fake_wait_hook")
+    hook.value = ctypes.cast(note, ctypes.c_void_p).value
+    yield seen
+    hook.value = None
+
+
+def test_a_launch_goes_to_its_arrays_own_stream(launch, waits):
+    assert launch("copy", (OnDevice(stream=0x50), OnDevice(stream=0x50), 1))[1] == 0x50
+    assert waits == []
+
+
+def test_other_streams_of_its_arrays_are_ordered_around_a_launch(launch, waits):
+    launch("typed", GOOD)  # Like any array library, this leaves a context current.
+    assert launch("copy", (OnDevice(stream=0x50), OnDevice(stream=0x60), 1))[1] == 0x50
+    assert launch("copy", (OnDevice(stream=0x50), None, 1), stream=0x40)[1] == 0x40
+    assert waits == [(0x50, 0x60), (0x60, 0x50), (0x40, 0x50), (0x50, 0x40)]
+
+
+def test_arrays_must_be_on_the_device_of_the_stream():
+    code = """
+import archd, ctypes, types
+kernel = archd.load(source="__global__ void k(float*) {}").kernel("k")
+driver, context, stream = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+for device in (1, 0):
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    driver.cuCtxSetCurrent(context)
+    if device == 1:
+        driver.cuStreamCreate(ctypes.byref(stream), 0)
+for device in (1, 0):
+    array = types.SimpleNamespace(__cuda_array_interface__={"data": (device + 1 << 40, False)})
+    try:
+        kernel(1, 1, (array,), stream=stream.value, shared_bytes=90 << 10)
+    except ValueError as error:
+        print(str(error).split(", and ")[-1])
+"""
+    expected = "got an array on device 0 for a launch on device 1\n"
+    assert python(code, FAKE_GPUS="9.0,9.0") == expected

@@ -5,8 +5,8 @@ import multiprocessing
 import os
 import pickle
 import signal
+import socket
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -99,22 +99,33 @@ def test_a_sweep_with_no_daemon_raises():
         list(client.sweep(archd.Request(source=VALUE, target="sm_90"), [{"PICK": 1}]))
 
 
-def test_other_threads_run_during_a_compile():
+def await_call(listener):
+    """Returns once a fetch is waiting for a daemon on this socket."""
+    with listener:
+        listener.accept()[0].close()
+
+
+def test_other_threads_run_during_a_fetch():
+    listener = socket.create_server("late", family=socket.AF_UNIX)
+    client = archd.Client(server="unix:late", patience="2m")
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        fetch = pool.submit(archd.fetch, source=SLOW, options=["-DPICK=3", "-G"], target="sm_90")
-        turns = 0
-        while not fetch.done():
-            turns += 1
-            time.sleep(0.001)
-    assert value_of(fetch.result()) == 3
-    assert turns > 20
+        fetch = pool.submit(fetch_value, 3, client)
+        await_call(listener)
+        os.remove("late")  # The fetch can end only if this thread runs.
+        os.symlink(os.environ["ARCHD_SERVER"].removeprefix("unix:"), "late")
+    assert fetch.result() == 3
 
 
 def test_control_c_ends_a_wait():
-    client = archd.Client(server="unix:nowhere", patience="10m")
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    listener = socket.create_server("silent", family=socket.AF_UNIX)
+
+    def interrupt():
+        await_call(listener)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        fetch_value(4, client)
+        fetch_value(4, archd.Client(server="unix:silent", patience="10m"))
 
 
 def test_threads_share_a_client_and_each_variant_compiles_once():

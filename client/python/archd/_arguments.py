@@ -5,7 +5,10 @@ from __future__ import annotations
 import operator
 import struct
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
+
+from archd import _driver
 
 if TYPE_CHECKING:
     from archd._module import KernelInfo
@@ -13,12 +16,14 @@ if TYPE_CHECKING:
 # How the extension takes a value of some type.
 _CONVERT, _CUPY, _TORCH, _BUFFER = 0, 1, 2, 4
 
+_LEGACY_STREAM = 1  # The other handle of stream 0.
+
 # The array elements that a pointer to each type may stand for. Bytes may be anything.
 _ELEMENTS = {
     "float": ("float32", "complex64"),
     "double": ("float64", "complex128"),
     "__half": ("float16",),
-    "__nv_bfloat16": ("bfloat16",),
+    "__nv_bfloat16": ("bfloat16", "void16"),  # The array interface has no name for it.
     "bool": ("bool", "uint8"),
     **{
         f"{sign}{name}": (f"int{bits}", f"uint{bits}")
@@ -28,20 +33,56 @@ _ELEMENTS = {
 }
 
 
-def parameter_types(signature: str) -> list[str]:
-    """The types in a demangled signature. An extern "C" kernel has none."""
-    types: list[str] = []
+def _parameters(signature: str) -> list[list[str]]:
+    """The words of each type in a demangled signature. An extern "C" kernel has none."""
+    types: list[list[str]] = []
     depth, end = 0, len(signature) - 1
     for at in range(end, -1, -1) if signature.endswith(")") else ():
         depth += (signature[at] in ")>]}") - (signature[at] in "(<[{")
         if depth == 0 or (depth == 1 and signature[at] == ","):
-            words = signature[at + 1 : end].replace("*", " * ").split()
-            bare = [word for word in words if word not in ("const", "volatile", "restrict")]
-            types.insert(0, " ".join(bare).replace(" *", "*"))
+            types.insert(0, signature[at + 1 : end].replace("*", " * ").split())
             end = at
         if depth == 0:
             break
     return types
+
+
+def _bare(words: list[str]) -> str:
+    bare = [word for word in words if word not in ("const", "volatile", "restrict")]
+    return " ".join(bare).replace(" *", "*")
+
+
+def _may_write(words: list[str]) -> bool:
+    """Whether it is known to be a pointer to what is not const."""
+    if not _bare(words).endswith("*"):
+        return False
+    target = words[: len(words) - 1 - words[::-1].index("*")]
+    while target[-1:] == ["volatile"]:
+        target.pop()
+    return target[-1:] != ["const"]
+
+
+def _element_of(typestr: str) -> str:
+    """NumPy's name for an array interface's type: "<f4" gives float32."""
+    order, kind, size = typestr[0], typestr[1], typestr[2:]
+    names = {"f": "float", "i": "int", "u": "uint", "c": "complex", "V": "void"}
+    if kind == "b":
+        return "bool"
+    if kind not in names or order == ">":
+        return typestr
+    return f"{names[kind]}{int(size) * 8}"
+
+
+def _is_contiguous(interface: Mapping[str, Any]) -> bool:
+    shape, strides = interface.get("shape", ()), interface.get("strides")
+    if strides is None or 0 in shape:
+        return True
+    expected = int(interface["typestr"][2:])
+    for length, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if length != 1 and stride != expected:
+            return False
+        expected *= length
+    return True
 
 
 def _kind(declared: str, compiled: str) -> str:
@@ -65,8 +106,6 @@ def _library_of(value: object) -> int:
 def _address_of(value: Any) -> int | None:
     if value is None:
         return 0
-    if hasattr(value, "__cuda_array_interface__"):
-        return int(value.__cuda_array_interface__["data"][0])
     address = getattr(value, "ptr", None)  # CuPy's memory pointers, textures and surfaces.
     return address if isinstance(address, int) else None
 
@@ -77,9 +116,11 @@ class Binder:
         self._sizes = info.parameter_sizes
         self._strict = strict
         count = len(self._sizes)
-        self._types = parameter_types(info.signature)
-        if len(self._types) != count:
-            self._types = [""] * count
+        parameters = _parameters(info.signature)
+        if len(parameters) != count:
+            parameters = [[] for _ in range(count)]
+        self._types = [_bare(words) for words in parameters]
+        self._writable = [_may_write(words) for words in parameters]
         self.kinds = "".join(map(_kind, self._types, info.parameter_kinds or "b" * count))
 
     def _refuse(self, index: int, problem: str, error: type[Exception] = TypeError) -> NoReturn:
@@ -99,8 +140,7 @@ class Binder:
         """The answer holds for all values of this type."""
         kind, size = self.kinds[index], self._sizes[index]
         if library := _library_of(value):
-            if size != 8 or kind not in ("pib" if self._strict else "pibsu"):
-                self._refuse(index, "got an array")
+            self._require_pointer(index)
             return library
         numpy = sys.modules.get("numpy")
         if numpy is not None and isinstance(value, numpy.number) and value.itemsize == size:
@@ -108,21 +148,46 @@ class Binder:
             return _BUFFER if kind in suited.get(value.dtype.kind, "") else _CONVERT
         return _CONVERT
 
+    def _require_pointer(self, index: int) -> None:
+        if self._sizes[index] != 8 or self.kinds[index] not in ("pib" if self._strict else "pibsu"):
+            self._refuse(index, "got an array")
+
     def check_array(self, index: int, array: Any, owner: int, dense: bool, device: int) -> None:
         if owner < 0:
             self._refuse(index, "got a tensor that is not on a GPU")
-        if not self._strict:
-            return
-        if owner != device:
-            problem = f"got an array on device {owner} while device {device} is current"
+        if self._strict:
+            self._check(index, str(array.dtype).removeprefix("torch."), owner, dense, device)
+
+    def _check(self, index: int, element: str, owner: int | None, dense: bool, device: int) -> None:
+        if owner not in (None, device):
+            problem = f"got an array on device {owner} for a launch on device {device}"
             self._refuse(index, problem, ValueError)
         if not dense:
             self._refuse(index, "got an array that is not contiguous", ValueError)
-        element = str(array.dtype).removeprefix("torch.")
-        if element not in _ELEMENTS.get(self._types[index][:-1], (element,)):
+        if element and element not in _ELEMENTS.get(self._types[index][:-1], (element,)):
             self._refuse(index, f"got an array of {element}")
 
-    def convert(self, index: int, value: Any) -> bytes:
+    def _convert_interface(
+        self, index: int, interface: Mapping[str, Any], device: int, streams: list[int]
+    ) -> bytes:
+        self._require_pointer(index)
+        address, read_only = interface["data"]
+        if self._strict:
+            element = _element_of(interface["typestr"]) if "typestr" in interface else ""
+            owner = _driver.device_of(address)
+            self._check(index, element, owner, _is_contiguous(interface), device)
+            if read_only and self._writable[index]:
+                self._refuse(index, "got a read-only array; declare it const", ValueError)
+            if interface.get("mask") is not None:
+                self._refuse(index, "got a masked array", ValueError)
+        if (stream := interface.get("stream")) is not None:
+            streams.append(stream)
+        return struct.pack("Q", address)
+
+    def convert(self, index: int, value: Any, device: int, streams: list[int]) -> bytes:
+        """If the value is an array with a stream of its own, adds that to `streams`."""
+        if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
+            return self._convert_interface(index, interface, device, streams)
         kind, size = self.kinds[index], self._sizes[index]
         address = _address_of(value)
         if address is not None and size == 8 and kind != "f":
@@ -161,9 +226,7 @@ class Binder:
             self._refuse(index, f"got {len(data)} bytes where it has {size}")
         return bytes(data)
 
-    def stream(self, given: Any, libraries: int, device: int) -> int:
-        if given is not None:
-            return _stream_handle(given)
+    def current_stream(self, libraries: int, device: int, array_streams: list[int] | None) -> int:
         modules = sys.modules
         if libraries == _CUPY:
             return int(modules["cupy"].cuda.get_current_stream().ptr)
@@ -172,19 +235,38 @@ class Binder:
         # With arrays of both or neither, a stream that the caller chose wins over a default one.
         chosen = set()
         if "cupy" in modules:
-            chosen.add(self.stream(None, _CUPY, device))
+            chosen.add(self.current_stream(_CUPY, device, None))
         if "torch" in modules and modules["torch"].cuda.is_initialized():
-            chosen.add(self.stream(None, _TORCH, device))
+            chosen.add(self.current_stream(_TORCH, device, None))
         chosen.discard(0)
         if len(chosen) > 1:
             raise ValueError("CuPy and PyTorch have different current streams; give `stream`")
-        return chosen.pop() if chosen else 0
+        if chosen:
+            return chosen.pop()
+        # CuPy's stand-ins, which are not strict, keep to CuPy's stream.
+        return array_streams[0] if array_streams and not libraries and self._strict else 0
+
+    @staticmethod
+    def stream_handle(stream: Any) -> int:
+        for holder in (stream, getattr(stream, "ptr", None), getattr(stream, "cuda_stream", None)):
+            if isinstance(holder, int):
+                return holder
+        if hasattr(stream, "__cuda_stream__"):
+            return int(stream.__cuda_stream__()[1])
+        raise TypeError(f"stream must be a CUDA stream or its handle, not {type(stream).__name__}")
+
+    @staticmethod
+    def order_before(stream: int, array_streams: list[int]) -> None:
+        """The launch waits for the work that makes its arrays."""
+        for other in _others(stream, array_streams):
+            _driver.wait(stream, other)
+
+    @staticmethod
+    def order_after(stream: int, array_streams: list[int]) -> None:
+        """Later work on the arrays waits for the launch."""
+        for other in _others(stream, array_streams):
+            _driver.wait(other, stream)
 
 
-def _stream_handle(stream: Any) -> int:
-    for holder in (stream, getattr(stream, "ptr", None), getattr(stream, "cuda_stream", None)):
-        if isinstance(holder, int):
-            return holder
-    if hasattr(stream, "__cuda_stream__"):
-        return int(stream.__cuda_stream__()[1])
-    raise TypeError(f"stream must be a CUDA stream or its handle, not {type(stream).__name__}")
+def _others(stream: int, streams: list[int]) -> set[int]:
+    return {one or _LEGACY_STREAM for one in streams} - {stream or _LEGACY_STREAM}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TextIO
 
 import cupy
@@ -30,8 +30,36 @@ _SETTABLE = _ATTRIBUTES[-2:]
 _current_device = runtime.getDevice
 
 
+def _load(
+    code: str, given: tuple[str, ...], backend: str, kernels: tuple[str, ...] | None, *_flags: bool
+) -> archd.Module:
+    """The flags change no code, but CuPy keeps a module for each value of them."""
+    options = [*given, "-ftz=true"]  # CuPy always flushes denormals.
+    if "cupy/" in code:
+        options.append("-I" + os.path.join(os.path.dirname(cupy.__file__), "_core", "include"))
+    request = archd.Request(
+        source=code,
+        options=options,
+        kernels=kernels or (),
+        compiler="nvcc" if backend == "nvcc" else None,
+    )
+    try:
+        return archd.Client().start([request], device=_current_device()).load()
+    except archd.CompileError as error:
+        raise cupy.cuda.compiler.CompileException(
+            str(error), code, "source.cu", tuple(options), backend
+        ) from None
+
+
+# As in CuPy, objects with equal arguments share one module on each device, and so its variables.
+# It lasts until `cupy.clear_memo()`.
+_module_for: Callable[..., archd.Module] = cupy.memoize(for_each_device=True)(_load)
+
+
 class RawModule:
     """As `cupy.RawModule`, which it leaves `path` and `translate_cucomplex` to."""
+
+    jitify = False  # For an object that an older version pickled.
 
     def __new__(cls, **arguments: Any) -> Any:
         if arguments.get("path") is not None or arguments.get("translate_cucomplex"):
@@ -60,34 +88,18 @@ class RawModule:
         self.backend = backend
         self.enable_cooperative_groups = enable_cooperative_groups
         self.name_expressions = tuple(name_expressions) if name_expressions else None
-        self._modules: dict[int, archd.Module] = {}
-
-    def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_modules": {}}
+        self.jitify = jitify
 
     @property
     def module(self) -> archd.Module:
-        device = _current_device()
-        if device not in self._modules:
-            self._modules[device] = self._load(device)
-        return self._modules[device]
-
-    def _load(self, device: int) -> archd.Module:
-        options = [*self.options, "-ftz=true"]  # CuPy always flushes denormals.
-        if "cupy/" in self.code:
-            options.append("-I" + os.path.join(os.path.dirname(cupy.__file__), "_core", "include"))
-        request = archd.Request(
-            source=self.code,
-            options=options,
-            kernels=self.name_expressions or (),
-            compiler="nvcc" if self.backend == "nvcc" else None,
+        return _module_for(
+            self.code,
+            tuple(self.options),
+            self.backend,
+            self.name_expressions,
+            self.enable_cooperative_groups,
+            self.jitify,
         )
-        try:
-            return archd.Client().start([request], device=device).load()
-        except archd.CompileError as error:
-            raise cupy.cuda.compiler.CompileException(
-                str(error), self.code, "source.cu", tuple(options), self.backend
-            ) from None
 
     def compile(self, log_stream: TextIO | None = None) -> None:
         log = self.module.image.log
@@ -101,8 +113,9 @@ class RawModule:
         return kernel
 
     def get_global(self, name: str) -> Any:
-        address, size = self.module.variable(name)
-        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, self), 0)
+        module = self.module
+        address, size = module.variable(name)
+        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, module), 0)
 
 
 class RawKernel:
@@ -131,6 +144,7 @@ class RawKernel:
             options=options,
             backend=backend,
             enable_cooperative_groups=enable_cooperative_groups,
+            jitify=jitify,
         )
 
     def __getstate__(self) -> dict[str, object]:

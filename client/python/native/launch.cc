@@ -93,8 +93,14 @@ void PutBuffer(PyObject* value, const Parameter& parameter, char* place) {
   if (!fits) Raise(PyExc_TypeError, "an argument has another size than its parameter");
 }
 
-// Returns the library's bit if the value is an array.
-int Put(Bound& bound, size_t index, PyObject* value, int device, char* place) {
+CUstream_st* AsStream(const Object& handle) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<CUstream_st*>(Unsigned(handle.get()));
+}
+
+// Returns the library's bit if the value is an array. If it names a stream of its own, that goes
+// into `streams`, a list that is made when first needed.
+int Put(Bound& bound, size_t index, PyObject* value, int device, Object& streams, char* place) {
   Parameter& parameter = bound.parameters[index];
   if (PutNumber(value, parameter, place)) return 0;
   auto* type = reinterpret_cast<PyObject*>(Py_TYPE(value));
@@ -105,10 +111,15 @@ int Put(Bound& bound, size_t index, PyObject* value, int device, char* place) {
     const Object previous = std::exchange(parameter.type, Object::Share(type));
     parameter.way = way;
   }
-  if (way == kBuffer || way == kConvert) {
-    PutBuffer(way == kBuffer
-                  ? value
-                  : Call<"convert">(bound.binder.get(), Number(index).get(), value).get(),
+  if (way == kBuffer) {
+    PutBuffer(value, parameter, place);
+    return 0;
+  }
+  if (way == kConvert) {
+    if (streams.get() == nullptr) streams = Object(PyList_New(0));
+    PutBuffer(Call<"convert">(bound.binder.get(), Number(index).get(), value, Number(device).get(),
+                              streams.get())
+                  .get(),
               parameter, place);
     return 0;
   }
@@ -158,30 +169,37 @@ Object Launch(Arguments arguments) {
       PyTuple_CheckExact(arguments[3]) && std::cmp_equal(PyTuple_Size(arguments[3]), count)
           ? Object::Share(arguments[3])
           : Call<"as_tuple">(bound.binder.get(), arguments[3]);
+  PyObject* const binder = bound.binder.get();
+  const bool stream_given = arguments[5] != Py_None;
+  Object stream = stream_given ? Call<"stream_handle">(binder, arguments[5]) : Number(0);
   int device = 0;
-  detail::Check(archd_kernel_device(bound.kernel.get(), &device));
+  detail::Check(archd_kernel_stream_device(bound.kernel.get(), AsStream(stream), &device));
   std::vector<char> bytes(bound.bytes);
   std::vector<void*> places(count);
   std::vector<size_t> sizes(count);
   size_t libraries = 0;
+  Object array_streams;
   for (size_t index = 0; index < count; ++index) {
     char* place = &bytes[bound.parameters[index].offset];
-    libraries |=
-        Put(bound, index, Object::Share(PyTuple_GetItem(values.get(), index)).get(), device, place);
+    libraries |= Put(bound, index, Object::Share(PyTuple_GetItem(values.get(), index)).get(),
+                     device, array_streams, place);
     places[index] = place;
     sizes[index] = bound.parameters[index].size;
   }
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  config.stream = reinterpret_cast<CUstream_st*>(
-      Unsigned(Call<"stream">(bound.binder.get(), arguments[5], Number(libraries).get(),
-                              Number(device).get())
-                   .get()));
+  const bool must_order = array_streams.get() != nullptr && PyList_Size(array_streams.get()) > 0;
+  if (!stream_given) {
+    stream = Call<"current_stream">(binder, Number(libraries).get(), Number(device).get(),
+                                    must_order ? array_streams.get() : Py_None);
+  }
+  if (must_order) Call<"order_before">(binder, stream.get(), array_streams.get());
+  config.stream = AsStream(stream);
   config.cooperative = PyObject_IsTrue(arguments[7]) == 1;
   config.dependent = PyObject_IsTrue(arguments[8]) == 1;
   const archd_launch launch = detail::ToC(config);
   detail::Check(Unlocked([&] {
     return archd_kernel_launch(bound.kernel.get(), &launch, places.data(), sizes.data(), count);
   }));
+  if (must_order) Call<"order_after">(binder, stream.get(), array_streams.get());
   return Object::Share(Py_None);
 }
 
