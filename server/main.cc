@@ -39,6 +39,16 @@ Fd Claim(const std::string& socket) {
   return {};
 }
 
+// A daemon that takes its toolkits from the environment serves only callers who have the same.
+std::string DefaultSocket(const Settings& settings, bool has_tcp) {
+  if (has_tcp && ConnectSocket(UserSocket())) return Format("{}{}.sock", SocketPrefix(), getpid());
+  const bool chosen = std::ranges::any_of(settings.toolkits, [](const ToolkitSource& toolkit) {
+    return toolkit.found_by == std::string_view("--toolkit") || !toolkit.host_compiler.empty();
+  });
+  // A second daemon is refused where the first would hide it from its clients.
+  return has_tcp || chosen ? UserSocket() : PrivateSocket();
+}
+
 // Sorts the addresses, and locks each socket: gRPC would replace one that another daemon serves.
 RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& locks) {
   RpcServer::Options options{.advertise = settings.advertise};
@@ -51,11 +61,8 @@ RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& lock
     }
   }
   // The owner needs a way in, if only to make the first token.
-  if (options.sockets.empty()) {
-    const bool taken = !options.tcp_addresses.empty() && ConnectSocket(PrivateSocket());
-    options.sockets.push_back(taken ? Format("{}{}.sock", SocketPrefix(), getpid())
-                                    : PrivateSocket());
-  }
+  if (options.sockets.empty())
+    options.sockets.push_back(DefaultSocket(settings, !options.tcp_addresses.empty()));
   for (const std::string& path : options.sockets) {
     if (FileStamp::Of(path))
       Fail(Code::kInvalid, "--listen unix:{}: that is a file, not a socket", path);

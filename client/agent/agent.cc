@@ -8,7 +8,8 @@
 #include <thread>
 
 #include "client/agent/forwarder.h"
-#include "common/base/process.h"
+#include "client/agent/process_settings.h"
+#include "client/core/epoch_check.h"
 #include "common/base/socket.h"
 
 namespace archd::impl {
@@ -16,12 +17,22 @@ namespace {
 
 constexpr Seconds kIdleTime(60);
 
+// For a client that could not wait for the daemon. The call comes back to the agent like any other.
+void FinishEpochCheck(const RelayCall& call) {
+  constexpr Seconds kSilence(30);
+  Connection connection(call.endpoint, call.daemon);
+  EpochFile file(call.epoch_file, call.endpoint.token);
+  AwaitEpoch(connection, file, {kSilence});
+}
+
 class Agent {
  public:
   void Serve(const Fd& client) {
     try {
       while (const auto frame = ReceiveFrame(client)) {
-        if (!forwarder_.Forward(Decode<RelayCall>(*frame), client)) break;
+        const auto call = Decode<RelayCall>(*frame);
+        if (call.method.empty()) return FinishEpochCheck(call);
+        if (!forwarder_.Forward(call, client)) break;
       }
     } catch (const std::exception&) {  // The client sees the connection close, and tries again.
     }
@@ -70,7 +81,7 @@ void RunAgent() {
   if (fork() != 0) _exit(0);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGCHLD, SIG_DFL);
-  RaiseFileLimit();
+  ResetProcessSettings();
   // Between calls nobody reads from the daemon. At the default of 5 s, a daemon that is stopping
   // would wait that long to hear that its goodbye arrived.
   setenv("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS", "100", 1);

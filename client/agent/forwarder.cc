@@ -121,15 +121,17 @@ Replicas& Forwarder::ReplicasOf(Endpoint endpoint) {
 }
 
 bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
-  Replicas& replicas = ReplicasOf(relayed.endpoint);
+  Endpoint endpoint = relayed.endpoint;
   RelayEvent end;
   // Each gets its turn, and the first another: a kept connection may have died since its last use.
   for (size_t attempt = 0, count = 1; attempt <= count; ++attempt) {
     try {
-      if (relayed.endpoint.is_private()) EnsurePrivateDaemon();
+      if (relayed.endpoint.is_private())
+        endpoint.address = "unix:" + EnsurePrivateDaemon(relayed.daemon);
     } catch (const Error& error) {
       return SendFrame(client, Encode(RelayEvent{{}, true, error.code(), error.what()}));
     }
+    Replicas& replicas = ReplicasOf(endpoint);
     const std::vector<Replicas::Replica> order = replicas.InOrder();
     count = order.size();
     const Millis patience = attempt + 1 < count && !relayed.once

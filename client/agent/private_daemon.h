@@ -1,9 +1,12 @@
 // Starts the user's own daemon on demand.
 #pragma once
 
+#include "client/core/relay.h"
+
 namespace archd::impl {
 
-// Returns once it accepts connections. Throws with what the daemon said if it does not start.
-void EnsurePrivateDaemon();
+// Returns the socket that serves the caller, once it accepts connections. Throws with what the
+// daemon said if it does not start.
+std::string EnsurePrivateDaemon(const PrivateDaemon& wanted);
 
 }  // namespace archd::impl

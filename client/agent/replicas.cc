@@ -5,8 +5,6 @@
 
 #include <random>
 
-#include "common/base/locations.h"
-
 namespace archd::impl {
 namespace {
 
@@ -61,8 +59,7 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint, const Replicas::Re
 
 void Replicas::Resolve() {
   const std::vector<Replica> old = std::exchange(replicas_, {});
-  for (const std::string& address :
-       endpoint_.is_private() ? Strings{"unix:" + PrivateSocket()} : endpoint_.Addresses()) {
+  for (const std::string& address : endpoint_.Addresses()) {
     for (const std::string& target : Targets(address)) replicas_.push_back({address, target});
   }
   std::ranges::shuffle(replicas_, std::random_device());

@@ -22,6 +22,7 @@ class Replicas {
     std::shared_ptr<grpc::Channel> channel;
   };
 
+  // `endpoint` has at least one address.
   explicit Replicas(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 
   // At least one.

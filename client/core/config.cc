@@ -31,12 +31,29 @@ std::string CanonicalAddress(const std::string& address) {
   return (plain ? "http://" : "") + Lower(rest);
 }
 
-// Sorted, since the list names the local cache.
+// Sorted, so that every order of the replicas means the same daemon.
 std::string CanonicalAddresses(const std::string& list) {
   std::set<std::string> addresses;
   for (const std::string_view address : Split(list, ","))
     addresses.insert(CanonicalAddress(std::string(Trim(address))));
   return Join(Strings(addresses.begin(), addresses.end()), ",");
+}
+
+// Settings that have lost their server would otherwise quietly mean the private daemon.
+void RequireNoServerMeant(const Endpoint& endpoint, const std::string& incomplete_file) {
+  if (!incomplete_file.empty()) {
+    Fail(Code::kInvalid,
+         "{} is empty or names no server; write it again with `archctl token create`, or unset "
+         "ARCHD_CONFIG to use the private daemon",
+         incomplete_file);
+  }
+  if (!endpoint.token.empty() || !endpoint.ca_certificate.empty() ||
+      !endpoint.server_name.empty()) {
+    Fail(Code::kInvalid, "the settings have {} but no server; set ARCHD_SERVER",
+         !endpoint.token.empty()         ? "a token"
+         : !endpoint.server_name.empty() ? "a server_name"
+                                         : "a ca_certificate");
+  }
 }
 
 }  // namespace
@@ -57,6 +74,11 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
   };
   const std::string path = take("config");
   if (!path.empty()) file = ReadSettings(path);
+  // A failed `archctl token create > FILE` leaves an empty file.
+  const bool file_wants_server =
+      file.contains("server") || (!path.empty() && path != "/dev/null" && file.empty());
+  const bool server_given = overrides.contains("server");
+  const bool token_given = overrides.contains("token");
 
   Config config;
   const Endpoint& endpoint =
@@ -66,9 +88,9 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
                    [](char c) { return c > ' ' && c < 0x7f; })) {
     Fail(Code::kInvalid, "the token holds a space or a character that no token has");
   }
-  if (!path.empty() && endpoint.is_private() && !endpoint.token.empty()) {
-    Fail(Code::kInvalid, "{} has a token but no server", path);
-  }
+  // A program that itself gives an empty server means the private daemon.
+  if (endpoint.is_private() && (!server_given || token_given))
+    RequireNoServerMeant(endpoint, file_wants_server ? path : "");
   if (endpoint.is_private()) config.endpoints[0] = {};
   if (ParseSwitch("fallback", take("fallback")) && !endpoint.is_private())
     config.endpoints.emplace_back();

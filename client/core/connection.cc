@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "client/core/relay.h"
+#include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/socket.h"
 
@@ -20,6 +20,24 @@ Fd ConnectToAgent() {
   return std::move(ours);
 }
 
+PrivateDaemon OwnPrivateDaemon() {
+  PrivateDaemon daemon{DefaultToolkitsSocket(), InstallPrefix() + "/bin/archd",
+                       CurrentEnvironment()};
+  UnsetVariable(daemon.environment, "LD_PRELOAD");
+  // The daemon has another working folder.
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "HOME"}) {
+    if (const std::string folder = GetEnv(name); !folder.empty())
+      SetVariable(daemon.environment, name, AbsolutePath(folder));
+  }
+  const std::string path = GetEnv("PATH");
+  Strings folders;
+  for (const std::string_view folder : Split(path, ":"))
+    folders.push_back(folder.starts_with('/') ? std::string(folder)
+                                              : RealPath(std::string(folder)));
+  SetVariable(daemon.environment, "PATH", Join(folders, ":"));
+  return daemon;
+}
+
 // Signals whoever listens on `path`, and waits until it has let go of its lock.
 bool Stop(const std::string& path) {
   const Fd socket = ConnectSocket(path);
@@ -30,6 +48,21 @@ bool Stop(const std::string& path) {
 }
 
 }  // namespace
+
+RelayCall Connection::NewCall() {
+  if (endpoint_.is_private() && daemon_.socket.empty()) daemon_ = OwnPrivateDaemon();
+  return {.endpoint = endpoint_, .daemon = daemon_};
+}
+
+void Connection::LeaveEpochCheckToAgent(const std::string& path) {
+  try {
+    RelayCall call = NewCall();
+    call.epoch_file = path;
+    SendFrame(ConnectToAgent(), Encode(call), Clock::now());
+  } catch (const std::exception& error) {
+    Log(Level::kWarn, "no agent", {{"reason", error.what()}});
+  }
+}
 
 std::string Connection::Receive(const Fd& socket, const Patience& patience) const {
   constexpr Millis kCancelCheck(50);
@@ -48,11 +81,13 @@ void Connection::Relay(const char* method, const std::string& request, bool once
                        const std::function<void(std::string_view)>& receive) {
   // Kept only after a whole call, so that no later call meets this one's replies.
   Fd socket = socket_ ? std::move(socket_) : ConnectToAgent();
+  RelayCall call = NewCall();
+  call.method = method;
+  call.request = request;
+  call.silence_ms = patience.silence.count();
+  call.once = once;
   try {
-    SendFrame(socket,
-              Encode(RelayCall{endpoint_, method, request,
-                               static_cast<uint64_t>(patience.silence.count()), once}),
-              std::min(patience.deadline, Clock::now() + patience.silence));
+    SendFrame(socket, Encode(call), std::min(patience.deadline, Clock::now() + patience.silence));
     while (true) {
       const std::string frame = Receive(socket, patience);
       const auto event = Decode<RelayEvent>(frame);
@@ -72,8 +107,13 @@ void Connection::Relay(const char* method, const std::string& request, bool once
 }
 
 bool StopPrivateDaemon() {
-  const bool stopped = Stop(PrivateSocket());
-  Stop(AgentSocket());
+  Stop(AgentSocket());  // First, since a check of an epoch may be about to start a daemon.
+  const std::string prefix = SocketPrefix() + "daemon";
+  bool stopped = false;
+  for (const std::string& name : ListFolder(RuntimeFolder())) {
+    const std::string path = JoinPath(RuntimeFolder(), name);
+    if (path.starts_with(prefix) && path.ends_with(".sock") && Stop(path)) stopped = true;
+  }
   return stopped;
 }
 

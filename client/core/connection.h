@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "client/core/config.h"
+#include "client/core/relay.h"
 #include "common/base/files.h"
 
 namespace archd::impl {
@@ -11,7 +11,9 @@ namespace archd::impl {
 // For one thread, but for Cancel. Holds no state that a fork could harm.
 class Connection {
  public:
-  explicit Connection(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
+  // A private `endpoint` means this process's private daemon, unless `daemon` names another.
+  explicit Connection(Endpoint endpoint, PrivateDaemon daemon = {})
+      : endpoint_(std::move(endpoint)), daemon_(std::move(daemon)) {}
 
   struct Patience {
     Millis silence;  // The longest wait for each reply.
@@ -36,6 +38,10 @@ class Connection {
     return last;
   }
 
+  // Has the agent ask for the epoch and note it in the EpochFile at `path`. Neither waits nor
+  // throws.
+  void LeaveEpochCheckToAgent(const std::string& path);
+
   // Makes the call under way, and all later ones, throw kDeadline within a moment.
   void Cancel() { cancelled_ = true; }
   const Endpoint& endpoint() const { return endpoint_; }
@@ -43,14 +49,16 @@ class Connection {
  private:
   void Relay(const char* method, const std::string& request, bool once, const Patience& patience,
              const std::function<void(std::string_view)>& receive);
+  RelayCall NewCall();
   std::string Receive(const Fd& socket, const Patience& patience) const;
 
   const Endpoint endpoint_;
+  PrivateDaemon daemon_;
   Fd socket_;
   std::atomic<bool> cancelled_ = false;
 };
 
-// Ends the user's private daemon and agent, and waits for that. False if no daemon ran.
+// Ends the user's private daemons and agent, and waits for that. False if no daemon ran.
 bool StopPrivateDaemon();
 
 }  // namespace archd::impl

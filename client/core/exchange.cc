@@ -2,6 +2,7 @@
 #include <thread>
 #include <unordered_set>
 
+#include "client/core/epoch_check.h"
 #include "client/core/resolution.h"
 #include "common/base/log.h"
 #include "common/image/fatbin.h"
@@ -22,10 +23,12 @@ constexpr int kMostRoundsInPlace = 8;
 void Resolution::ResolveRemotely(Deadline deadline) {
   for (Peer& peer : peers_) {
     try {
+      if (std::exchange(current_, &peer) != &peer) TryAllLocally();
       Converse(peer, deadline);
     } catch (const std::exception& exception) {
       const Error error = AsError(exception);
-      UseOutdated();
+      if (error.code() == Code::kDenied) peer.cache.epoch_file().NoteRefusal();
+      if (error.code() == Code::kDeadline) UseOutdated();
       if (error.code() == Code::kUnavailable && &peer != &peers_.back()) {
         Log(Level::kWarn, "falling back to the private daemon", {{"reason", error.what()}});
       } else {
@@ -41,25 +44,41 @@ void Resolution::Cancel() {
 }
 
 void Resolution::Converse(Peer& peer, Deadline deadline) {
+  EpochFile& epoch_file = peer.cache.epoch_file();
   last_reply_ = Clock::now();
-  for (Millis pause(10); !Pending().empty();) {
-    const std::vector<Step*> pending = Pending();
-    const bool has_outdated = std::any_of(pending.begin(), pending.end(), [](const Step* step) {
-      return step->outdated.has_value();
-    });
+  for (Millis pause(10);;) {
+    if (std::ranges::any_of(Pending(), &Step::unchecked)) {
+      CheckEpoch(peer.connection, epoch_file, deadline);
+      TryAllLocally();
+    }
+    FailUncached();
+    if (Pending().empty()) return;
+    const bool has_cached = std::ranges::any_of(Pending(), &Step::is_cached);
+    if (has_cached && IsStillAway(peer.connection, epoch_file, deadline) && DoWithout(peer))
+      continue;
     try {
       // The daemon speaks every second. Nobody should wait longer for what the cache holds.
-      Exchange(peer, {has_outdated ? Millis(1500) : std::max<Millis>(config_.patience, Seconds(2)),
+      Exchange(peer, {has_cached ? Millis(1500) : std::max<Millis>(config_.patience, Seconds(2)),
                       deadline});
     } catch (const Error& error) {
       if (error.code() != Code::kUnavailable) throw;
-      if (UseOutdated()) continue;
+      if (has_cached) epoch_file.NoteAway();
+      if (DoWithout(peer)) continue;
       if (Clock::now() + pause >= std::min(deadline, last_reply_ + config_.patience)) throw;
       Log(Level::kDebug, "retrying", {{"reason", error.what()}});
       std::this_thread::sleep_for(pause);
       pause = std::min(pause * 2, Millis(320));
     }
   }
+}
+
+// For a daemon that does not answer. Serves outdated entries, and says whether there were any.
+// Throws kUnavailable if the fallback's cache has all that is left.
+bool Resolution::DoWithout(Peer& peer) {
+  if (UseOutdated()) return true;
+  if (!Pending().empty() && std::ranges::all_of(Pending(), &Step::in_fallback))
+    Fail(Code::kUnavailable, "{} does not answer", peer.connection.endpoint().Describe());
+  return false;
 }
 
 void Resolution::Exchange(Peer& peer, const Connection::Patience& patience) {
@@ -77,14 +96,25 @@ void Resolution::Exchange(Peer& peer, const Connection::Patience& patience) {
     }
     const size_t known = request.file_sets.size();
     request.actions.push_back(step->input.action());
+    request.actions.back().hit_only |= cache_only_;
     request.actions.back().file_set = sets.IndexOf(*step->input.headers());
     if (request.file_sets.size() > known) files += request.file_sets.back().files.size();
     steps.push_back(step);
   }
   std::vector<Digest> missing;
+  uint64_t epoch = 0;
   peer.connection.Stream(request, patience, [&](ResolveReply reply) {
     last_reply_ = Clock::now();
-    peer.cache.NoteEpoch(reply.epoch);
+    // Later replies repeat the epoch of the first, which by then may be minutes old.
+    if (reply.epoch != 0 && std::exchange(epoch, reply.epoch) != reply.epoch) {
+      peer.cache.NoteEpoch(epoch);
+      // The daemon's answer replaces these, even if it is an error.
+      for (Step* step : steps) {
+        if (step->outdated) peer.cache.Remove(step->outdated->key);
+        step->outdated.reset();
+        step->in_fallback = false;
+      }
+    }
     Append(missing, reply.missing);
     for (const Outcome& outcome : reply.outcomes) {
       Step* step = steps.at(outcome.action);

@@ -1,28 +1,19 @@
 #include "client/core/local_cache.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include "client/core/cache_folders.h"
 #include "common/base/log.h"
 #include "common/model/record.h"
 
 namespace archd::impl {
 namespace {
 
-constexpr std::string_view kFolderPrefix = "archd1-";
 constexpr size_t kKeyDigits = 64;
 constexpr uint64_t kTouchSeconds = 60;  // A hit marks its file as used at most this often.
-
-std::string FolderName(const Endpoint& endpoint) {
-  // A token reads "archd.NAMESPACE.SECRET"; a new one for the same namespace keeps the cache.
-  const std::string space = endpoint.token.substr(0, endpoint.token.rfind('.'));
-  const Digest id = KeyBuilder("cache")
-                        .Add("user", geteuid())
-                        .Add("address", endpoint.address)
-                        .Add("namespace", space)
-                        .Finish();
-  return std::string(kFolderPrefix) + id.Short();
-}
+constexpr uint64_t kRecountSeconds = 3600;
 
 struct CachedFile {
   std::string path;
@@ -32,7 +23,8 @@ struct CachedFile {
 std::vector<CachedFile> ListFiles(const std::string& folder) {
   std::vector<CachedFile> files;
   for (const std::string& name : ListFolder(folder)) {
-    if (name == "epoch" || name == "size" || name == "counts" || name == "digests") continue;
+    if (name.starts_with("epoch") || name == "size" || name == "counts" || name == "digests")
+      continue;
     const std::string path = JoinPath(folder, name);
     if (const auto stamp = FileStamp::Of(path)) files.push_back({path, *stamp});
   }
@@ -41,10 +33,10 @@ std::vector<CachedFile> ListFiles(const std::string& folder) {
 
 LocalCache::Usage Survey(const Config& config, bool remove) {
   LocalCache::Usage usage;
-  for (const std::string& name : ListFolder(config.cache_folder)) {
-    if (!name.starts_with(kFolderPrefix)) continue;
-    const std::string folder = JoinPath(config.cache_folder, name);
-    for (const CachedFile& file : ListFiles(folder)) {
+  for (const std::string& folder : ListCacheFolders(config.cache_folder)) {
+    struct stat status{};
+    const bool is_link = lstat(folder.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+    for (const CachedFile& file : is_link ? std::vector<CachedFile>() : ListFiles(folder)) {
       usage.entries += static_cast<uint64_t>(NameOf(file.path).size() == kKeyDigits);
       usage.damaged += static_cast<uint64_t>(file.path.ends_with(".damaged"));
       usage.bytes += file.stamp.size;
@@ -52,6 +44,12 @@ LocalCache::Usage Survey(const Config& config, bool remove) {
     if (remove) RemoveTree(folder);
   }
   return usage;
+}
+
+uint64_t TotalBytes(const std::vector<CachedFile>& files) {
+  uint64_t bytes = 0;
+  for (const CachedFile& file : files) bytes += file.stamp.size;
+  return bytes;
 }
 
 void Complain(const std::exception& error) {
@@ -63,10 +61,10 @@ void Complain(const std::exception& error) {
 LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
     : most_bytes_(config.cache_bytes) {
   if (config.cache_folder.empty()) return;
-  const std::string folder = JoinPath(config.cache_folder, FolderName(endpoint));
+  std::string folder;
   try {
-    MakePrivateFolder(folder);
-  } catch (const Error& error) {
+    folder = OpenCacheFolder(config.cache_folder, endpoint);
+  } catch (const std::exception& error) {
     Complain(error);
     return;
   }
@@ -75,7 +73,9 @@ LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
   if (struct stat status{}; fstat(handle_.get(), &status) != 0 || status.st_uid != geteuid())
     return;
   folder_ = folder;
-  epoch_ = ParseNumber(TryReadFile(folder_ + "/epoch").value_or("")).value_or(0);
+  // A new list of replicas has a file of its own, so it is asked at once whether the entries hold.
+  epoch_file_ = EpochFile(Format("{}/epoch-{}", folder_, Digest::Of(endpoint.address).Short()),
+                          endpoint.token);
 }
 
 std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
@@ -87,7 +87,7 @@ std::optional<LocalCache::Entry> LocalCache::Get(const Digest& key) const {
 std::optional<LocalCache::Body> LocalCache::GetBody(const Digest& key) const {
   if (folder_.empty()) return std::nullopt;
   const Fd file(openat(handle_.get(), Hex(key.bytes()).c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
   std::string bytes = ReadAll(file, status.st_size).value_or("");
   const auto record = Record::Open(bytes, key);
@@ -99,56 +99,78 @@ std::optional<LocalCache::Body> LocalCache::GetBody(const Digest& key) const {
     return std::nullopt;
   }
   if (status.st_mtime + kTouchSeconds < UnixSeconds()) futimens(file.get(), nullptr);
-  const bool outdated = epoch_ != 0 && record->stamp() != epoch_ && record->stamp() != kOwnEpoch;
-  return Body{record->TakeBody(std::move(bytes)), outdated};
+  const uint64_t epoch = record->stamp();
+  const bool outdated =
+      epoch_file_.epoch() != 0 && epoch != epoch_file_.epoch() && epoch != kOwnEpoch;
+  return Body{record->TakeBody(std::move(bytes)), epoch, outdated};
 }
 
 void LocalCache::Put(const Digest& key, uint64_t epoch, std::string_view body) {
-  if (folder_.empty() || body.size() > most_bytes_) return;
+  // The bytes are counted first, so that a process that is killed leaves none uncounted.
+  if (folder_.empty() || !Reserve(kRecordHeaderBytes + body.size())) return;
   try {
-    const std::string record = SealRecord(key, epoch, body, Packing::kPlain);
-    ReplaceFile(JoinPath(folder_, Hex(key.bytes())), record, Durability::kCache);
-    added_bytes_ += record.size();
+    ReplaceFile(JoinPath(folder_, Hex(key.bytes())), SealRecord(key, epoch, body, Packing::kPlain),
+                Durability::kCache);
   } catch (const Error& error) {
     Complain(error);
   }
 }
 
-void LocalCache::NoteEpoch(uint64_t epoch) {
-  if (epoch == 0 || std::exchange(epoch_, epoch) == epoch || folder_.empty()) return;
-  try {
-    ReplaceFile(folder_ + "/epoch", std::to_string(epoch), Durability::kCache);
-  } catch (const Error& error) {
-    Complain(error);
-  }
+bool LocalCache::Has(const Digest& key) const {
+  return !folder_.empty() && faccessat(handle_.get(), Hex(key.bytes()).c_str(), F_OK, 0) == 0;
+}
+
+void LocalCache::Remove(const Digest& key) {
+  if (!folder_.empty()) unlinkat(handle_.get(), Hex(key.bytes()).c_str(), 0);
 }
 
 void LocalCache::Settle(uint64_t other_bytes) {
-  const uint64_t added = std::exchange(added_bytes_, 0) + other_bytes;
-  if (added == 0 || folder_.empty()) return;
-  try {
-    // A running sum spares listing the folder after every miss. It errs high, and eviction sets it
-    // right.
-    const Fd sum = LockFile(folder_ + "/size", true);
-    uint64_t size = ParseNumber(ReadAll(sum, 0).value_or("")).value_or(0) + added;
-    if (size > most_bytes_) size = Evict();
-    lseek(sum.get(), 0, SEEK_SET);
-    WriteAll(sum.get(), Format("{:020}", size));
-  } catch (const Error& error) {
-    Complain(error);
-  }
+  if (other_bytes != 0 && !folder_.empty() && !Reserve(other_bytes)) Evict(0);
 }
 
-uint64_t LocalCache::Evict() const {
+// Adds `bytes` to the running sum, which spares listing the folder for every entry, and makes room
+// for them. False if they do not fit: more than half of the cache may take only room that is free.
+bool LocalCache::Reserve(uint64_t bytes) {
+  if (bytes > most_bytes_) return false;
+  const Fd sum(openat(handle_.get(), "size", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!sum) return false;
+  flock(sum.get(), LOCK_EX);  // Where there are no locks, a lost update lasts until the recount.
+  const std::string text = ReadAll(sum, 0).value_or("");
+  const auto fields = Split(text, " ");
+  uint64_t size = fields.size() == 2 ? ParseNumber(fields[0]).value_or(most_bytes_) : 0;
+  uint64_t counted = fields.size() == 2 ? ParseNumber(fields[1]).value_or(0) : 0;
+  const bool large = bytes > most_bytes_ / 2;
+  const bool full = size > most_bytes_ - bytes;
+  if (full || UnixSeconds() - counted > kRecountSeconds) {
+    RemoveFormerCacheFolders(std::string(FolderOf(folder_)));
+    const uint64_t room = large ? 0 : bytes;
+    // The sum errs high. If it is merely old, the folder may well be within its limit.
+    if (!full || large) size = TotalBytes(ListFiles(folder_));
+    if (size > most_bytes_ - room) size = Evict(room);
+    counted = UnixSeconds();
+  }
+  const bool fits = size <= most_bytes_ - bytes;
+  const std::string line = Format("{:020} {:020}", size + (fits ? bytes : 0), counted);
+  std::ignore = pwrite(sum.get(), line.data(), line.size(), 0);
+  return fits;
+}
+
+// Keeps the most recently used files that fit into 90% of the limit beside `room` bytes. Returns
+// their size.
+uint64_t LocalCache::Evict(uint64_t room) const {
   std::vector<CachedFile> files = ListFiles(folder_);
-  std::sort(files.begin(), files.end(), [](const CachedFile& a, const CachedFile& b) {
-    return a.stamp.mtime_ns > b.stamp.mtime_ns;
+  // A file of more than half of the cache goes first, or it would push out all the others.
+  std::ranges::sort(files, std::greater(), [&](const CachedFile& file) {
+    return std::pair(file.stamp.size <= most_bytes_ / 2, file.stamp.mtime_ns);
   });
   uint64_t kept = 0;
-  auto file = files.begin();
-  for (; file != files.end() && kept + file->stamp.size <= most_bytes_ / 10 * 9; ++file)
-    kept += file->stamp.size;
-  for (; file != files.end(); ++file) unlink(file->path.c_str());
+  for (const CachedFile& file : files) {
+    if (room + kept + file.stamp.size <= most_bytes_ / 10 * 9) {
+      kept += file.stamp.size;
+    } else {
+      unlink(file.path.c_str());
+    }
+  }
   return kept;
 }
 

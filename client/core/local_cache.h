@@ -1,8 +1,8 @@
-// The client's cache of results from one daemon and namespace.
+// The client's cache of results from one daemon and namespace. cache_folders.h explains ID.
 //
 //   CACHE_DIR/ID/KEY       a record, in a file named by its request key
-//   CACHE_DIR/ID/epoch     the newest epoch seen from that daemon
-//   CACHE_DIR/ID/size      about how many bytes the folder holds
+//   CACHE_DIR/ID/epoch-*   what was last heard from that daemon (epoch_file.h)
+//   CACHE_DIR/ID/size      about how many bytes the folder holds, and when they were counted
 //   CACHE_DIR/ID/counts    what the launcher has done (launcher/tally.h)
 //   CACHE_DIR/ID/digests   the launcher's file digests (launcher/call/digest_table.h)
 //   CACHE_DIR/ID/memo-*    file digests (disk.h)
@@ -10,6 +10,7 @@
 #pragma once
 
 #include "client/core/config.h"
+#include "client/core/epoch_file.h"
 #include "common/base/files.h"
 #include "common/model/action.h"
 
@@ -31,15 +32,20 @@ class LocalCache {
   std::optional<Entry> Get(const Digest& key) const;
   struct Body {
     std::string bytes;
+    uint64_t epoch = 0;  // As given to Put.
     bool outdated = false;
   };
   std::optional<Body> GetBody(const Digest& key) const;
   // For what was compiled on this host, which no daemon can outdate.
   static constexpr uint64_t kOwnEpoch = 2;  // A daemon's are odd.
   void Put(const Digest& key, uint64_t epoch, std::string_view body);
-  void NoteEpoch(uint64_t epoch);
+  bool Has(const Digest& key) const;
+  void Remove(const Digest& key);
 
-  // Accounts for what was put, and for `other_bytes`, and evicts if the folder is too large.
+  EpochFile& epoch_file() { return epoch_file_; }
+  void NoteEpoch(uint64_t epoch) { epoch_file_.NoteAnswer(epoch); }
+
+  // Accounts for bytes that were written into the folder other than by Put, and evicts if need be.
   void Settle(uint64_t other_bytes);
 
   struct Usage {
@@ -52,13 +58,13 @@ class LocalCache {
   static Usage Clear(const Config& config);
 
  private:
-  uint64_t Evict() const;
+  bool Reserve(uint64_t bytes);
+  uint64_t Evict(uint64_t room) const;
 
   std::string folder_;
   Fd handle_;
   uint64_t most_bytes_;
-  uint64_t epoch_ = 0;
-  uint64_t added_bytes_ = 0;
+  EpochFile epoch_file_;
 };
 
 }  // namespace archd::impl

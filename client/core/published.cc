@@ -1,5 +1,6 @@
 #include "client/core/published.h"
 
+#include "client/core/epoch_check.h"
 #include "common/model/limits.h"
 #include "common/model/record.h"
 
@@ -23,6 +24,7 @@ void Published::Talk(const std::function<void()>& calls) {
   if (const auto stamp = FileStamp::Of(pause);
       stamp && UnixMillis() - stamp->mtime_ns / 1'000'000 < kPauseMs) {
     trouble_ = TryReadFile(pause).value_or("");
+    away_ = true;
     return;
   }
   const auto start = Clock::now();
@@ -30,8 +32,11 @@ void Published::Talk(const std::function<void()>& calls) {
     calls();
   } catch (const std::exception& error) {
     trouble_ = error.what();
+    const Code code = AsError(error).code();
+    if (code == Code::kDenied) cache_.epoch_file().NoteRefusal();
+    away_ = code == Code::kUnavailable;
     // A quick failure costs the next call nothing, and that one may find the daemon back.
-    if (pause.empty() || Clock::now() - start < kPatience / 4) return;
+    if (!away_ || pause.empty() || Clock::now() - start < kPatience / 4) return;
     try {
       ReplaceFile(pause, trouble_, Durability::kCache);
     } catch (const Error&) {  // Each call then waits for itself.
@@ -50,14 +55,14 @@ std::vector<Pointer> Published::Lookup(const LookupRequest& request) {
         whole = std::move(reply);
       }
     });
-    epoch_ = whole.value().epoch;
-    cache_.NoteEpoch(epoch_);
+    cache_.NoteEpoch(whole.value().epoch);
     may_publish_ = whole->may_publish;
     has_bucket_ = whole->has_bucket;
     pointers = std::move(whole->pointers);
     const Digest key = pointers.empty() ? request.package : pointers[0].package;
     if (const auto record = Record::Open(whole->piece, key))
-      packages_.try_emplace(key, Package{record->TakeBody(std::move(whole->piece)), From::kDaemon});
+      packages_.try_emplace(
+          key, Package{record->TakeBody(std::move(whole->piece)), From::kDaemon, whole->epoch});
   });
   return pointers;
 }
@@ -69,13 +74,38 @@ std::vector<Pointer> Published::List(From from, const Digest& key, bool notes_on
   return Decode<PointerList>(cache_.GetBody(key).value_or(LocalCache::Body()).bytes).pointers;
 }
 
+// The local cache's copy, if it may be used. Otherwise the daemon's is in `packages_`, if it has
+// one.
+std::optional<LocalCache::Body> Published::GetValid(const Digest& key, bool ask_daemon) {
+  std::optional<LocalCache::Body> kept = cache_.GetBody(key);
+  if (!kept) {
+    if (ask_daemon) Lookup({.package = key});
+    return std::nullopt;
+  }
+  if (kept->epoch == LocalCache::kOwnEpoch) return kept;
+  EpochFile& daemon = cache_.epoch_file();
+  if (offline_) return kept->outdated && daemon.refused() ? std::nullopt : kept;
+  if (!kept->outdated && daemon.due() && !away_) {
+    CheckEpoch(connection_, daemon);
+    kept->outdated = daemon.epoch() != 0 && daemon.epoch() != kept->epoch;
+  }
+  if (!kept->outdated && !daemon.refused()) return kept;
+
+  // What may have been purged since is used only if the daemon does not answer.
+  if (!daemon.refused() && (away_ || IsStillAway(connection_, daemon))) return kept;
+  Lookup({.package = key});
+  if (away_ && !daemon.refused()) {
+    daemon.NoteAway();
+    return kept;
+  }
+  if (trouble_.empty() && !packages_.contains(key)) cache_.Remove(key);
+  return std::nullopt;
+}
+
 const Published::Package* Published::Get(const Digest& key, bool ask_daemon) {
   if (!packages_.contains(key)) {
-    std::optional<LocalCache::Body> kept = cache_.GetBody(key);
-    if (kept ? kept->outdated : ask_daemon) Lookup({.package = key});
-    // What may have been purged since is used only if the daemon cannot say.
-    if (kept && (!kept->outdated || offline_ || !trouble_.empty()))
-      packages_.try_emplace(key, Package{std::move(kept->bytes)});
+    if (std::optional<LocalCache::Body> kept = GetValid(key, ask_daemon))
+      packages_.try_emplace(key, Package{std::move(kept->bytes), From::kHere, kept->epoch});
   }
   const auto found = packages_.find(key);
   return found == packages_.end() ? nullptr : &found->second;
@@ -89,12 +119,24 @@ void Published::KeepLink(const Digest& key, const Link& link) {
 
 void Published::Keep(const Digest& key, const Link& link) {
   if (const Package& package = packages_.at(key); package.from == From::kDaemon)
-    cache_.Put(key, epoch_, package.body);
+    cache_.Put(key, package.epoch, package.body);
   KeepLink(key, link);
 }
 
+void Published::AddSource(const Digest& key) {
+  // What this host compiled from nothing but sources is no other publisher's work.
+  if (packages_.at(key).epoch != LocalCache::kOwnEpoch) sources_.insert(key);
+}
+
 void Published::Put(std::string_view body, PublishRequest request) {
-  cache_.Put(request.package, LocalCache::kOwnEpoch, body);
+  // The package is outdated as soon as any of its sources is.
+  uint64_t epoch = LocalCache::kOwnEpoch;
+  for (const Digest& source : sources_) {
+    if (epoch == LocalCache::kOwnEpoch || epoch == cache_.epoch_file().epoch())
+      epoch = packages_.at(source).epoch;
+  }
+  request.derived_from.assign(sources_.begin(), sources_.end());
+  cache_.Put(request.package, epoch, body);
   for (const Link& link : request.links) KeepLink(request.package, link);
   if (!may_publish_ || body.size() > limits::kFileBytes) return;
   request.record = SealRecord(request.package, 0, body, Packing::kPlain);

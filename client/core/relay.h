@@ -9,15 +9,28 @@
 
 namespace archd::impl {
 
+// The caller's private daemon, and how to start it. The agent's own environment and install are
+// those of whoever started it.
+struct PrivateDaemon {
+  std::string socket;
+  std::string program;
+  Strings environment;
+
+  static auto Fields(auto& m) { return std::tie(m.socket, m.program, m.environment); }
+};
+
 struct RelayCall {
   Endpoint endpoint;
   std::string method;
   std::string_view request;
   uint64_t silence_ms = 0;  // After this, the client gives up.
   bool once = false;        // It must not be tried again, here or on another replica.
+  PrivateDaemon daemon;     // If the endpoint is private.
+  // In place of a method: the agent asks for the epoch, notes it in this file, and sends nothing.
+  std::string epoch_file;
 
   static auto Fields(auto& m) {
-    return std::tie(m.endpoint, m.method, m.request, m.silence_ms, m.once);
+    return std::tie(m.endpoint, m.method, m.request, m.silence_ms, m.once, m.daemon, m.epoch_file);
   }
 };
 

@@ -27,10 +27,12 @@ Resolution::Resolution(const Config& config, std::vector<Request> requests, Deli
   for (Request& request : requests_) config.Pin(request.want);
   for (const std::string& path : config.bundles) bundles_.push_back(Bundle::Open(path));
   for (const Endpoint& endpoint : config.endpoints) peers_.emplace_back(config, endpoint);
+  current_ = &peers_[0];
   workspace_.emplace(peers_[0].cache.folder());
 }
 
 bool Resolution::ResolveLocally(bool cache_only) {
+  cache_only_ = cache_only;
   for (size_t request = 0; request < requests_.size(); ++request) {
     Guarded(request, [&] {
       std::vector<Input> inputs = Input::ForRequest(requests_[request], *workspace_);
@@ -38,21 +40,31 @@ bool Resolution::ResolveLocally(bool cache_only) {
       for (Input& input : inputs) Begin(request, std::move(input));
     });
   }
-  if (cache_only || config_.offline) {
-    UseOutdated();
-    for (const Step* step : Pending()) {
-      Conclude(
-          step->request,
-          Error(Code::kNotFound,
-                Format("{} is not in the local cache{} for {}, and {}", step->input.shown(),
-                       bundles_.empty() && !requests_[step->request].embedded ? "" : " or a bundle",
-                       step->input.action().want.target.ToString(),
-                       cache_only ? "the load is cache-only" : "ARCHD_OFFLINE is set")));
+  if (config_.offline) {
+    for (Peer& peer : peers_) {
+      if (std::exchange(current_, &peer) != &peer) TryAllLocally();
+      UseOutdated();
     }
   }
+  FailUncached();
   if (!Pending().empty()) return false;
   Settle(peers_[0]);
   return true;
+}
+
+// Does nothing unless the load may use only what is cached.
+void Resolution::FailUncached() {
+  if (!cache_only_ && !config_.offline) return;
+  for (const Step* step : Pending()) {
+    if (step->is_cached() && !config_.offline) continue;
+    Conclude(
+        step->request,
+        Error(Code::kNotFound,
+              Format("{} is not in the local cache{} for {}, and {}", step->input.shown(),
+                     bundles_.empty() && !requests_[step->request].embedded ? "" : " or a bundle",
+                     step->input.action().want.target.ToString(),
+                     cache_only_ ? "the load is cache-only" : "ARCHD_OFFLINE is set")));
+  }
 }
 
 void Resolution::Begin(size_t request, Input input) {
@@ -86,22 +98,34 @@ bool Resolution::TryBundles(Step& step) {
 
 bool Resolution::TryLocally(Step& step) {
   step.outdated.reset();
+  step.unchecked = step.in_fallback = false;
   if (TryBundles(step)) return true;
-  for (const Peer& peer : peers_) {
-    std::optional<LocalCache::Entry> entry;
-    for (Digest key; (entry = peer.cache.Get(key = step.input.Key()));) {
-      NoteServed(key, entry->result);
-      if (!step.input.Extend(entry->result.absent, *workspace_)) break;
-      step.outdated.reset();
-    }
-    if (!entry || entry->result.image.empty() || !step.input.Loads(entry->result)) continue;
-    if (!entry->outdated) {
-      Finish(step, std::move(entry->result), Origin::kLocal);
-      return true;
-    }
-    if (!step.outdated) step.outdated = std::move(entry->result);
+  LocalCache& cache = current_->cache;
+  std::optional<LocalCache::Entry> entry;
+  Digest key;
+  while ((entry = cache.Get(key = step.input.Key())) &&
+         step.input.Extend(entry->result.absent, *workspace_))
+    NoteServed(key, entry->result);
+  if (!entry || entry->result.image.empty() || !step.input.Loads(entry->result)) {
+    step.in_fallback = current_ != &peers_.back() && peers_.back().cache.Has(key);
+    return false;
   }
-  return false;
+  const EpochFile& daemon = cache.epoch_file();
+  if (entry->outdated) {
+    if (!daemon.refused()) step.outdated = Outdated{key, std::move(entry->result)};
+    return false;
+  }
+  if (!config_.offline && (daemon.due() || daemon.refused())) {
+    step.unchecked = daemon.due();
+    return false;
+  }
+  NoteServed(key, entry->result);
+  Finish(step, std::move(entry->result), Origin::kLocal);
+  return true;
+}
+
+void Resolution::TryAllLocally() {
+  for (Step* step : Pending()) Guarded(step->request, [&] { TryLocally(*step); });
 }
 
 void Resolution::Finish(Step& step, Result result, Origin origin) {
@@ -158,8 +182,11 @@ bool Resolution::UseOutdated() {
   for (size_t i = 0; i < steps_.size(); ++i) {
     Step& step = steps_[i];
     if (step.image || !step.outdated || progress_[step.request].delivered) continue;
-    Guarded(step.request,
-            [&] { Finish(step, *std::exchange(step.outdated, std::nullopt), Origin::kLocal); });
+    Guarded(step.request, [&] {
+      Outdated entry = *std::exchange(step.outdated, std::nullopt);
+      NoteServed(entry.key, entry.result);
+      Finish(step, std::move(entry.result), Origin::kLocal);
+    });
     used = true;
   }
   return used;

@@ -22,19 +22,28 @@ class Resolution {
   Resolution(const Config& config, std::vector<Request> requests, Deliver deliver);
 
   // Delivers what the local cache holds, and what is wrong with a request. False if more is to
-  // come from ResolveRemotely.
+  // come from ResolveRemotely. With `cache_only`, the daemon is asked only whether what the cache
+  // holds is still valid.
   bool ResolveLocally(bool cache_only);
   void ResolveRemotely(Deadline deadline);
   void Cancel();
 
  private:
+  struct Outdated {
+    Digest key;
+    Result result;
+  };
   // A source to compile, or a link.
   struct Step {
     size_t request = 0;
     Input input;
-    std::optional<Result> outdated;  // Good enough if the daemon does not answer.
+    std::optional<Outdated> outdated;  // Good enough if the daemon does not answer.
+    bool unchecked = false;            // It is in the cache, which is due to ask for the epoch.
+    bool in_fallback = false;          // It is in the cache of the next peer.
     std::optional<Image> image;
     int rounds = 0;
+
+    bool is_cached() const { return outdated || unchecked || in_fallback; }
   };
   struct Progress {
     std::vector<Step*> units;
@@ -52,6 +61,8 @@ class Resolution {
   void Begin(size_t request, Input input);
   bool TryBundles(Step& step);
   bool TryLocally(Step& step);
+  void TryAllLocally();
+  void FailUncached();
   void NoteServed(const Digest& key, const Result& result) const;
   void Finish(Step& step, Result result, Origin origin);
   void Conclude(size_t request, Answer answer);
@@ -62,6 +73,7 @@ class Resolution {
 
   // These are in exchange.cc.
   void Converse(Peer& peer, Deadline deadline);
+  bool DoWithout(Peer& peer);
   void Exchange(Peer& peer, const Connection::Patience& patience);
   void Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& outcome);
   void Upload(Peer& peer, const std::vector<Step*>& steps, const std::vector<Digest>& digests,
@@ -72,6 +84,9 @@ class Resolution {
   const Deliver deliver_;
   std::vector<std::shared_ptr<const Bundle>> bundles_;
   std::deque<Peer> peers_;
+  // Only its cache is read: the fallback's results are for when the server does not answer.
+  Peer* current_ = nullptr;
+  bool cache_only_ = false;
   std::optional<Workspace> workspace_;
   std::deque<Step> steps_;
   std::vector<Progress> progress_;

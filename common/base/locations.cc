@@ -8,9 +8,13 @@
 
 #include "common/base/digest.h"
 #include "common/base/process.h"
+#include "common/base/socket.h"
 
 namespace archd::impl {
 namespace {
+
+// Raise this when a running agent or private daemon of the same version must not be used.
+constexpr int kSocketRevision = 2;
 
 // Resolved at load time: the loader may know the library by a relative path, and the program may
 // change its folder later.
@@ -47,7 +51,7 @@ std::string TemporaryFolder() {
 
 std::string RuntimeFolder() {
   const std::string runtime = GetEnv("XDG_RUNTIME_DIR");
-  struct stat status {};
+  struct stat status{};
   // su and batch schedulers pass on a value that is another user's or does not exist.
   if (stat(runtime.c_str(), &status) != 0 || status.st_uid != geteuid()) return TemporaryFolder();
   std::string folder = JoinPath(AbsolutePath(runtime), "archd");
@@ -66,10 +70,49 @@ std::string UserCacheFolder() {
 }
 
 std::string SocketPrefix() {
-  return Format("{}/{}-{}-", RuntimeFolder(), Digest::Of(HostName()).Short().substr(0, 6),
-                Version());
+  return Format("{}/{}-{}-{}-", RuntimeFolder(), Digest::Of(HostName()).Short().substr(0, 6),
+                Version(), kSocketRevision);
 }
 
-std::string PrivateSocket() { return SocketPrefix() + "daemon.sock"; }
+std::vector<ToolkitFolder> DefaultToolkitFolders() {
+  std::vector<ToolkitFolder> found;
+  const auto add = [&](const std::string& folder, const char* found_by) {
+    if (IsFolder(folder)) found.push_back({AbsolutePath(folder), found_by});
+  };
+  add(GetEnv("CUDA_HOME"), "CUDA_HOME");
+  if (found.empty()) add(GetEnv("CUDA_PATH"), "CUDA_PATH");
+  if (found.empty()) add("/usr/local/cuda", "its usual place");
+  const std::string data =
+      GetEnv("XDG_DATA_HOME").empty() ? GetEnv("HOME") + "/.local/share" : GetEnv("XDG_DATA_HOME");
+  for (const std::string& name : ListFolder(data + "/archd/toolkits")) {
+    if (name[0] != '.') add(Format("{}/archd/toolkits/{}", data, name), "install-toolkit");
+  }
+  // Beside archd's own wheel. PyTorch brings NVRTC there too, but not the headers that sources
+  // need.
+  const std::string wheels = JoinPath(FolderOf(InstallPrefix()), "nvidia");
+  if (IsFolder(wheels + "/cu13/include/cccl")) add(wheels + "/cu13", "pip");
+  if (IsFolder(wheels + "/cuda_cccl") && IsFolder(wheels + "/cuda_nvrtc")) add(wheels, "pip");
+  // A conda environment on PATH is often not the toolkit that its user has in mind.
+  if (found.empty()) add(std::string(FolderOf(FolderOf(RealPath(FindOnPath("nvcc"))))), "PATH");
+  return found;
+}
+
+std::string DefaultToolkitsId() {
+  // The path as given counts too, since a daemon follows a link that is pointed elsewhere.
+  KeyBuilder id("toolkits");
+  for (const ToolkitFolder& folder : DefaultToolkitFolders())
+    id.Add("given", NormalPath(folder.path)).Add("real", RealPath(folder.path));
+  return id.Finish().Short().substr(0, 10);  // A socket's path has at most 107 bytes.
+}
+
+std::string DefaultToolkitsSocket() {
+  return Format("{}daemon-{}.sock", SocketPrefix(), DefaultToolkitsId());
+}
+
+std::string UserSocket() { return SocketPrefix() + "daemon.sock"; }
+
+std::string PrivateSocket() {
+  return ConnectSocket(UserSocket()) ? UserSocket() : DefaultToolkitsSocket();
+}
 
 }  // namespace archd::impl

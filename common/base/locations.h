@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace archd::impl {
 
@@ -20,7 +21,22 @@ std::string UserCacheFolder();
 
 // What the names of this host's and version's sockets start with.
 std::string SocketPrefix();
-// Where `archd` listens by default, and clients look for their private daemon.
+
+struct ToolkitFolder {
+  std::string path;  // Absolute.
+  const char* found_by;
+};
+// The toolkits that a daemon takes if this process starts it and names none.
+std::vector<ToolkitFolder> DefaultToolkitFolders();
+// A short name for those toolkits, and for where their links lead now.
+std::string DefaultToolkitsId();
+
+// The socket of the private daemon that has this process's default toolkits.
+std::string DefaultToolkitsSocket();
+// The socket of a daemon that the user gave toolkits or a TCP address. It serves all of the user's
+// processes, whatever their environment.
+std::string UserSocket();
+// Where this process finds its private daemon: UserSocket if one listens there.
 std::string PrivateSocket();
 
 }  // namespace archd::impl

@@ -38,19 +38,22 @@ const StageResult* StageCache::Restore(const Digest& key, const Stage& stage) {
     if (found == nullptr) continue;
     for (StageResult& result : Decode<Package>(found->body).UnpackStages()) {
       const Digest its_key = result.key;
-      unpacked_.emplace(its_key, std::move(result));
+      unpacked_.emplace(its_key, Unpacked{std::move(result), pointers[0].package});
     }
   }
   const auto found = unpacked_.find(key);
-  if (found == unpacked_.end() || found->second.files.size() != stage.writes.size()) return nullptr;
+  if (found == unpacked_.end()) return nullptr;
+  const auto& [result, package] = found->second;
+  if (result.files.size() != stage.writes.size()) return nullptr;
+  published_.AddSource(package);
   for (size_t file = 0; file < stage.writes.size(); ++file) {
     const std::string& path = stage.writes[file];
-    const std::string& bytes = found->second.files[file];
+    const std::string& bytes = result.files[file];
     ReplaceFile(path, IsStub(path) ? ReplaceAll(bytes, kOwnPath, path) : bytes,
                 Durability::kOutput);
   }
-  results_.push_back(found->second);
-  return &found->second;
+  results_.push_back(result);
+  return &result;
 }
 
 void StageCache::Add(const Stage& stage, StageResult result) {

@@ -11,7 +11,9 @@ class StageCache {
  public:
   // Without `ask_daemon`, looks only into the local cache.
   StageCache(const Call& call, Published& published, DigestTable& digests, bool ask_daemon)
-      : call_(call), published_(published), digests_(digests), ask_daemon_(ask_daemon) {}
+      : call_(call), published_(published), digests_(digests), ask_daemon_(ask_daemon) {
+    published.ClearSources();
+  }
 
   // Of a stage whose inputs exist; empty for one that is not cached apart.
   std::optional<Digest> KeyOf(const Stage& stage);
@@ -24,11 +26,16 @@ class StageCache {
   std::vector<StageResult>& results() { return results_; }
 
  private:
+  struct Unpacked {
+    StageResult result;
+    Digest package;
+  };
+
   const Call& call_;
   Published& published_;
   DigestTable& digests_;
   const bool ask_daemon_;
-  std::map<Digest, StageResult> unpacked_;
+  std::map<Digest, Unpacked> unpacked_;
   std::vector<StageResult> results_;
 };
 
