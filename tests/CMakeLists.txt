@@ -13,7 +13,7 @@ function(archd_test_program target)
   target_precompile_headers(${target} REUSE_FROM archd_fixture)
 endfunction()
 
-foreach(folder bench e2e fake_driver fault fuzz gpu support unit)
+foreach(folder bench e2e e2e/client fake_driver fault fuzz gpu support unit)
   add_subdirectory(${folder})
 endforeach()
 

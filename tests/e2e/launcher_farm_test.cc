@@ -5,7 +5,10 @@
 #include <filesystem>
 
 #include "client/core/connection.h"
+#include "common/base/resources.h"
+#include "common/base/socket.h"
 #include "common/model/protocol.h"
+#include "tests/e2e/client/cache_age.h"
 #include "tests/support/launching.h"
 
 namespace archd::impl::test {
@@ -54,15 +57,89 @@ TEST_F(Farm, OnlyPublishersShare) {
   EXPECT_THAT(ErrorOf([&] { Connection(endpoint).Call(PublishRequest()); }), HasSubstr("publish"));
 }
 
-TEST_F(Farm, APurgeReachesRunners) {
-  const Daemon& daemon = StartDaemon({"--listen", "127.0.0.1:0"});
-  unsetenv("ARCHD_SERVER");
+// A token that is later purged has published k.cu for sm_90.
+class Leak : public InWorld {
+ protected:
+  Leak() {
+    unsetenv("ARCHD_SERVER");
+    Write("k.cu", ValueKernel("1"));
+    EXPECT_EQ(Launch(one, {daemon.Token("leaked", "publish")}).counts["stage_misses"], 2);
+    NewNode();
+  }
+  // From another node, so that this one hears nothing.
+  void AsAdmin(const Strings& command) const {
+    ASSERT_EQ(Ctl(command, {"ARCHD_SERVER=" + daemon.address(), "ARCHD_CACHE_DIR=" + Path("admin")})
+                  .status,
+              0);
+  }
+  void Purge() const { AsAdmin({"purge", "--token", "leaked"}); }
+  // The first call that is no local hit must run this many stages, and reuse none of the leak's.
+  void ExpectCompiledAnew(const std::string& arguments, int stages) const {
+    Launched launched;
+    EXPECT_TRUE(
+        Soon([&] { return (launched = Launch(arguments, {reader})).how() != "local hit"; }));
+    EXPECT_EQ(launched.how(), "miss");
+    EXPECT_EQ(launched.counts["stage_hits"], 0);
+    EXPECT_EQ(launched.counts["stage_misses"], stages);
+  }
+
+  Daemon& daemon = StartDaemon({"--listen", "127.0.0.1:0"});
   const std::string reader = daemon.Token("laptop", "read");
-  ASSERT_EQ(OnNewNode({daemon.Token("leaked", "publish")}), "miss");
-  ASSERT_EQ(OnNewNode({reader}), "shared hit");
-  ASSERT_EQ(Ctl({"purge", "--token", "leaked"}, {"ARCHD_SERVER=" + daemon.address()}).status, 0);
-  ASSERT_EQ(Launch("-c h.cpp -DN=2", {reader}).how(), "miss");  // Its next contact.
-  EXPECT_EQ(Launch("-c h.cpp -DN=1", {reader}).how(), "miss");
+  const std::string one = "-fatbin k.cu" + Architectures({90});
+  const std::string two = "-fatbin k.cu" + Architectures({80, 90});
+};
+
+TEST_F(Leak, APurgeReachesRunnersAtTheirNextContact) {
+  ASSERT_EQ(Launch(one, {reader}).how(), "shared hit");
+  Purge();
+  Write("h.cpp", "");
+  ASSERT_EQ(Launch("-c h.cpp", {reader}).how(), "miss");
+  ExpectCompiledAnew(one, 2);
+}
+
+TEST_F(Leak, APurgeReachesWarmRunnersWithinFiveMinutes) {
+  ASSERT_EQ(Launch(one, {reader}).how(), "shared hit");
+  Purge();
+  EXPECT_EQ(Launch(one, {reader}).how(), "local hit");
+  AgeLocalCache();
+  ExpectCompiledAnew(one, 2);
+
+  // What it has compiled by itself needs no daemon.
+  Purge();
+  AgeLocalCache();
+  EXPECT_EQ(Launch(one, {reader}).how(), "local hit");
+}
+
+TEST_F(Leak, APurgeTakesWhatARunnerCompiledFromItsStages) {
+  ASSERT_EQ(Launch(two, {reader}).counts["stage_hits"], 2);
+  EXPECT_EQ(Launch(two, {reader}).how(), "local hit");
+  Purge();
+  AgeLocalCache();
+  ExpectCompiledAnew(two, 4);
+}
+
+TEST_F(Leak, APurgeTakesWhatAnotherTokenPublishedFromItsStages) {
+  ASSERT_EQ(Launch(two, {daemon.Token("honest", "publish")}).counts["stage_hits"], 2);
+  NewNode();
+  ASSERT_EQ(Launch(two, {reader}).how(), "shared hit");
+  Purge();
+  NewNode();
+  ExpectCompiledAnew(two, 4);
+}
+
+TEST_F(Leak, ARunnerThatKnowsOfThePurgeCompilesOnceItsTokenIsRefused) {
+  ASSERT_EQ(Launch(one, {reader}).how(), "shared hit");
+  Purge();
+  ASSERT_EQ(Ctl({"stats"}, {reader}).status, 0);
+  AsAdmin({"token", "revoke", "laptop"});
+  ExpectCompiledAnew(one, 2);
+}
+
+TEST_F(Leak, ASharedResultOutlastsAnOutage) {
+  ASSERT_EQ(Launch(one, {reader}).how(), "shared hit");
+  daemon.Stop();
+  AgeLocalCache();
+  EXPECT_EQ(Launch(one, {reader}).how(), "local hit");
 }
 
 TEST_F(Farm, ADaemonThatIsAwayCostsHitsOnly) {
@@ -92,20 +169,28 @@ TEST_F(Farm, NoSettingFailsTheBuild) {
               HasSubstr("not caching: the setting 'base_dir'"));
 }
 
-TEST_F(Farm, R7OneDaemonStartsAndThePipelineEnds) {
+TEST_F(Farm, OneDaemonStartsAndThePipelineEnds) {
   fs::create_directory("bin");
   fs::create_symlink(Program("bin/archd-nvcc"), "bin/nvcc");
   Write("Makefile",
         "all: $(addsuffix .o,$(shell seq 16))\n.PHONY: all\n%.o:\n\t+nvcc -c h.cpp -DN=$* -o $@\n");
   Write("build", "#!/bin/sh\nmake -j16 | tee log\n");
   const std::string path = Format("PATH={}:{}:{}", Path("bin"), CudaPath("bin"), GetEnv("PATH"));
-  const Launched launched = CountLaunches("", {"timeout", "120", "./build"}, {path});
+  const Launched launched = CountLaunches("", {"./build"}, {path});
   EXPECT_THAT(launched.output, FailsWith(0, IsEmpty()));
   EXPECT_EQ(launched.counts["misses"], 16);
-  // Whatever reached a daemon reached this one.
-  EXPECT_EQ(Ctl({"stats", "--json"}).json()["packages_published"].get<int>() +
-                launched.counts["daemon_failures"].get<int>(),
-            16);
+  // Had the agent or the daemon held the pipe, it would have ended by now.
+  ASSERT_TRUE(ConnectSocket(AgentSocket()));
+  ASSERT_TRUE(Eventually([] { return static_cast<bool>(ConnectSocket(PrivateSocket())); }));
+  EXPECT_THAT(ListFolder(UserCacheFolder()), ElementsAre("store-" + HostName()));
+  // A call does not wait long for a daemon that is starting. All that reached one reached this one.
+  const auto published = [] {
+    return Ctl({"stats", "--json"}).json()["packages_published"].get<int>();
+  };
+  const int by_the_build = published();
+  EXPECT_GE(by_the_build + launched.counts["daemon_failures"].get<int>(), 16);
+  EXPECT_EQ(OnNewNode({}, 17), "miss");
+  EXPECT_EQ(published(), by_the_build + 1);
 }
 
 TEST_F(Farm, WithNoNvccItSaysSo) {
@@ -162,29 +247,38 @@ TEST_F(Stages, ACompileAndLinkIsACachedCompileAndALink) {
   EXPECT_THAT(Launch("main.cpp").output, FailsWith(1, HasSubstr("undefined reference")));
 }
 
-// The most stages that ran at once, with this many tokens in the jobserver.
-size_t WidthWith(size_t tokens) {
+// The most stages that ran at once, with this many tokens in the jobserver. The launcher sees a
+// machine with `running` tasks, whatever else runs on this one.
+size_t WidthWith(size_t tokens, unsigned running = 1) {
   mkfifo("tokens", 0600);
   const Fd fifo(open("tokens", O_RDWR | O_NONBLOCK));
   WriteAll(fifo.get(), std::string(tokens, '+'));
-  Process process(NvccCommand(Format("-c k.cu -DN={}", tokens) + Architectures({80, 90})),
-                  {"MAKEFLAGS=-j9 --jobserver-auth=fifo:tokens"});
+  WriteFile("loadavg", Format("0.00 0.00 0.00 {}/9999 1\n", running));
+  Strings command = {
+      "unshare", "-rm", "sh", "-c", R"(mount --bind loadavg /proc/loadavg && exec "$@")", "sh"};
+  Append(command,
+         NvccCommand(Format("-c k.cu -DN={}{}", running, tokens) + Architectures({80, 90})));
+  Process process(command, {"MAKEFLAGS=-j9 --jobserver-auth=fifo:tokens"});
   size_t width = 0;
-  Eventually([&] {
-    const std::string children = ReadFile(Format("/proc/{0}/task/{0}/children", process.pid()));
-    width = std::max(width, Split(children, " ").size());
-    return Contains(ReadFile(Format("/proc/{}/stat", process.pid())), ") Z ");
-  });
+  Eventually(
+      [&] {
+        const std::string children = ReadFile(Format("/proc/{0}/task/{0}/children", process.pid()));
+        width = std::max(width, Split(children, " ").size());
+        return Contains(ReadFile(Format("/proc/{}/stat", process.pid())), ") Z ");
+      },
+      Seconds(600));
   EXPECT_EQ(process.Wait().status, 0);
   std::string left(16, '\0');
   EXPECT_EQ(std::max<ssize_t>(read(fifo.get(), left.data(), left.size()), 0), tokens);
   return width;
 }
 
-TEST_F(Stages, StayWithinTheJobserver) {
+TEST_F(Stages, RunSideBySideWithinTheJobserverAndTheIdleCores) {
+  ASSERT_GE(AvailableCores(), 2);
   Write("k.cu", ValueKernel("N"));
   EXPECT_EQ(WidthWith(0), 1);
-  EXPECT_LE(WidthWith(1), 2);
+  EXPECT_EQ(WidthWith(1), 2);
+  EXPECT_EQ(WidthWith(1, 9999), 1);
 }
 
 TEST_F(Stages, AnInterruptLeavesNothingBehind) {

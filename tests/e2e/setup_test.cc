@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "client/core/relay.h"
 #include "common/base/locations.h"
 #include "common/base/socket.h"
 #include "tests/support/fixture.h"
@@ -17,15 +18,18 @@ namespace fs = std::filesystem;
 
 using Private = InWorld;
 
-TEST_F(Private, R7OneDaemonStartsAndThePipelineEndsWithTheBuild) {
+TEST_F(Private, OneDaemonStartsAndThePipelineEndsWithTheBuild) {
   Write("k.cu", ValueKernel("N"));
   // Run returns when every holder of the pipe has closed it, as `| tee log` does.
-  const Finished make = impl::Run(
-      {{"/bin/bash", "-c",
-        R"(for n in {1..16}; do "$0" build k.cu --arch sm_90 -DN=$((n % 4)) 7>&1 & done; wait)",
-        Program("bin/archctl")}},
-      Clock::now() + Seconds(50));
-  EXPECT_EQ(Split(make.output, "\n").size(), 16) << make.output;
+  const Finished make = impl::Run({{"/bin/bash", "-c",
+                                    R"(for n in {1..16}; do
+             ("$0" build k.cu --arch sm_90 -DN=$((n % 4)) 7>&1 >/dev/null; echo status $?) &
+           done; wait)",
+                                    Program("bin/archctl")}});
+  EXPECT_THAT(Split(make.output, "\n"), AllOf(::testing::SizeIs(16), ::testing::Each("status 0")));
+  // Had either held the pipe, it would have ended by now.
+  ASSERT_TRUE(ConnectSocket(AgentSocket()));
+  ASSERT_TRUE(ConnectSocket(PrivateSocket()));
   EXPECT_EQ(Ctl({"stats", "--json"}).json()["compiles"], 4);
   EXPECT_THAT(ListFolder(UserCacheFolder()), ElementsAre("store-" + HostName()));
   for (const std::string& path :
@@ -47,14 +51,19 @@ TEST_F(Private, R7OneDaemonStartsAndThePipelineEndsWithTheBuild) {
   EXPECT_EQ(Build({"k.cu", "-DN=1"}).origin(), "server");
 }
 
-TEST_F(Private, ArchdWithNoArgumentsIsFoundAndEndsWhenIdle) {
-  Process daemon({Program("bin/archd"), "--idle-exit", "3"});
+TEST_F(Private, ArchdWithNoArgumentsIsFoundAndStopped) {
+  Process daemon({Program("bin/archd")});
   ASSERT_TRUE(Eventually([] { return static_cast<bool>(ConnectSocket(PrivateSocket())); }));
   Write("k.cu", ValueKernel("1"));
   EXPECT_THAT(Execute({Program("bin/archd")}), FailsWith(1, HasSubstr("another daemon listens")));
   EXPECT_EQ(Build({"k.cu"}).origin(), "compiled");
   EXPECT_EQ(PeerProcess(ConnectSocket(PrivateSocket())), daemon.pid());
+  ASSERT_EQ(Ctl({"stop"}).out, "The private daemon has stopped.\n");
   EXPECT_EQ(daemon.Wait().status, 0);
+}
+
+TEST_F(Private, ADaemonEndsWhenIdle) {
+  EXPECT_EQ(Execute({Program("bin/archd"), "--idle-exit", "1"}).status, 0);
 }
 
 TEST_F(Private, AReplicasVariableIsNotForIt) {

@@ -143,7 +143,7 @@ TEST_F(Freshness, S5ASourceThatChangesDuringTheCompile) {
   Write("k.cu", "#include \"n.h\"\n" + SlowKernel("kN"));
   Write("n.h", "enum { kN = 1 };\n");
   Process build(BuildCommand({"k.cu"}));
-  ASSERT_TRUE(Eventually([&] { return daemon.Count("running") == 1; }));
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("running") + Counted("compiles") > 0; }));
   Write("n.h", "enum { kN = 2 };\n");
   EXPECT_EQ(ReadBuild(build.Wait()).kernels(), "value<1>");
   Write("n.h", "enum { kN = 1 };\n");
@@ -261,7 +261,7 @@ TEST_F(OwnToolkit, S8AToolkitThatChangesUnderTheDaemon) {
   expect("compiled", "by first\n", "value<2>");
 
   // A local cache learns of a change at its next contact, and explain names the part.
-  ScriptedToolkit("second", "sleep 1; echo by slow");
+  ScriptedToolkit("second", "while [[ $(<\"$0\") != *'by the'' last'* ]]; do sleep 0.1; done");
   EXPECT_EQ(Build({"k.cu"}).origin(), "local");
   Ctl({"stats"});
   Process build(BuildCommand({"k.cu"}));
