@@ -94,6 +94,8 @@ constexpr auto kRules = std::to_array<OptionRule>({
     {"--pre-include -include", kValue, kTranslated, "an `#include` before the first line"},
     {"--device-c -dc", kFlag, kTranslated,
      "`-rdc=true`, if there are sources to link with; else refused, since archd gives no objects"},
+    {"--prefer-nvrtc", kFlag, kTranslated,
+     "the source was written for NVRTC, so `auto` takes nvcc only if NVRTC rejects it"},
     {"--source-date-epoch", kValue, kTranslated,
      "what `SOURCE_DATE_EPOCH` becomes, for a source that names `__DATE__` or `__TIME__`"},
     {"--disable-warnings -w", kFlag, kTranslated, "the log of a successful compile is empty"},

@@ -24,6 +24,8 @@ void AddTranslated(const std::string& option, std::string_view value, Recipe& re
     recipe.pre_includes.push_back(ReplaceAll(value, "\\,", ","));
   } else if (option.starts_with(kSourceDateOption)) {
     recipe.source_date_epoch = value;
+  } else if (option == "--prefer-nvrtc") {
+    recipe.prefers_nvrtc = true;
   } else if (option == "--disable-warnings") {
     recipe.quiet = true;
   } else if (option.starts_with(kUnlistedOption)) {

@@ -23,6 +23,7 @@ struct Recipe {
   Compiler forced = Compiler::kAuto;
   std::string forced_by;
   std::string source_date_epoch;
+  bool prefers_nvrtc = false;
   bool debug = false;
   bool quiet = false;
   bool verbose_ptxas = false;

@@ -61,7 +61,7 @@ class Builder::Attempts {
     // These have the values of the compile that made the header.
     if (ReadsClock(own_) || own_.CanSpell("__BASE_FILE__"))
       task_.fast_paths.reset(kPrecompiledHeaders);
-    stands_in_for_nvcc_ = recipe.forced == Compiler::kAuto;
+    stands_in_for_nvcc_ = recipe.forced == Compiler::kAuto && !recipe.prefers_nvrtc;
 
     if (compiler == Compiler::kNvrtc) return WithNvrtc();
     if (compiler == Compiler::kNvcc || !task_.toolkit->Has(Compiler::kNvrtc)) return WithNvcc();
@@ -86,7 +86,8 @@ class Builder::Attempts {
   static bool Rejected(const Report& report) { return report.failure.code == Code::kCompile; }
 
   Report WithEither() {
-    std::string reason = PossibleDifference(task_, own_);
+    std::string reason;
+    if (stands_in_for_nvcc_ || UsesMacroStack(own_)) reason = PossibleDifference(task_, own_);
     for (const bool whole_source : {false, true}) {
       if (reason.empty()) reason = builder_.Recall(RejectionKey(whole_source)).nvrtc_error;
     }
@@ -188,8 +189,9 @@ class Builder::Attempts {
     Report report = Run(plain);
     if (report.failure) return report;
     if (broke_the_compiler) {
-      builder_.Learn(headers_key_,
-                     [](Experience& experience) { experience.distrusted.set(kPrecompiledHeaders); });
+      builder_.Learn(headers_key_, [](Experience& experience) {
+        experience.distrusted.set(kPrecompiledHeaders);
+      });
       return report;
     }
     if (choice.header) visit.Refuse(choice);
@@ -235,9 +237,10 @@ Built Builder::Run(Task task, Compiler compiler) {
   if (compiler == Compiler::kAuto) compiler = recipe.forced;
   Built built{.folder = std::make_shared<JobFolder>(scratch_folder_, *task.files, task.read)};
   Attempts attempts(*this, task, built);
-  Report report = task.action.kind == Action::Kind::kLink       ? attempts.Link()
-                  : task.action.kind == Action::Kind::kAssemble ? attempts.Assemble()
-                                                                : attempts.Compile(recipe, compiler);
+  Report report = task.action.kind == Action::Kind::kLink ? attempts.Link()
+                  : task.action.kind == Action::Kind::kAssemble
+                      ? attempts.Assemble()
+                      : attempts.Compile(recipe, compiler);
   if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed during the compile");
 

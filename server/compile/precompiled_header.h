@@ -32,7 +32,7 @@ struct PrecompiledHeader {
   std::vector<Lookup> lookups;
   std::string log;
   std::vector<File> read;  // With every other path to each of them.
-  Strings absent;      // Logical and normal.
+  Strings absent;          // Logical and normal.
 };
 
 }  // namespace archd::impl

@@ -93,7 +93,8 @@ struct Job {
 
   static auto Fields(auto& m) {
     return std::tie(m.step, m.folder, m.main, m.text, m.options, m.include_folders, m.expressions,
-                    m.target, m.frontend, m.precompiled, m.inputs, m.idle_priority, m.prune, m.own_words, m.keep_ptx);
+                    m.target, m.frontend, m.precompiled, m.inputs, m.idle_priority, m.prune,
+                    m.own_words, m.keep_ptx);
   }
 };
 
@@ -110,13 +111,14 @@ struct Report {
   Result result;  // Image, log, kernels, variables and oldest driver.
   std::vector<Lookup> lookups;
   uint64_t peak_bytes = 0;
-  bool killed = false;       // From outside, as the kernel does when memory runs out.
+  bool killed = false;  // From outside, as the kernel does when memory runs out.
   bool pruned = false;
   std::string ptx;     // As it went to the assembler, if the job asked to keep it.
   std::string macros;  // From kListMacros: a #define for each.
 
   static auto Fields(auto& m) {
-    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.pruned, m.ptx, m.macros);
+    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.pruned, m.ptx,
+                    m.macros);
   }
 };
 

@@ -71,9 +71,10 @@ Strings Arguments(const Job& job, const Recipe& recipe) {
   // The code is generated only now, and the units' LTO-IR does not say how.
   arguments.emplace_back("-lto");
   const bool fast_math = std::ranges::contains(job.options, "--use_fast_math");
-  for (const auto& [name, linker_name, otherwise] :
-       {std::tuple("--ftz=", "-ftz", fast_math), {"--prec-div=", "-prec-div", !fast_math},
-        {"--prec-sqrt=", "-prec-sqrt", !fast_math}, {"--fmad=", "-fma", true}}) {
+  for (const auto& [name, linker_name, otherwise] : {std::tuple("--ftz=", "-ftz", fast_math),
+                                                     {"--prec-div=", "-prec-div", !fast_math},
+                                                     {"--prec-sqrt=", "-prec-sqrt", !fast_math},
+                                                     {"--fmad=", "-fma", true}}) {
     bool value = otherwise;
     for (std::string_view option : job.options) {
       if (Consume(option, name)) value = option == "true";

@@ -206,8 +206,11 @@ TEST_F(Access, MalformedRequestsAndLimitsAreRefusedByName) {
               HasSubstr("has a folder in it"));
   EXPECT_THAT(refusal([](auto& request) { request.actions[0].file_set = 1; }),
               HasSubstr("no file set"));
-  for (const char* option :
-       {"-ccbin=/bin/sh", "--compiler-options=-fplugin=x", "--options-file=x", "--run", "-o=x"}) {
+  EXPECT_THAT(refusal([](auto& request) {
+                request.actions[0].options = {"--compiler-options=-fplugin=x"};
+              }),
+              HasSubstr("not in canonical form"));
+  for (const char* option : {"-ccbin=/bin/sh", "--options-file=x", "--run", "-o=x"}) {
     EXPECT_THAT(refusal([&](auto& request) { request.actions[0].options = {option}; }),
                 HasSubstr("is refused"));
   }

@@ -53,25 +53,28 @@ TEST_F(CompilerChoice, NvrtcRunsWhereItCannotDifferIsAskedForOrAloneCanBuild) {
   for (const char* text :
        {"// __GNUC__\n#ifndef __MY_GUARD__\n#define __MY_GUARD__\n#endif\n#ifndef N\n"
         "#if __CUDA_ARCH__ >= 800 && !defined(_MSC_VER)\n#define N 1\n#endif\n#endif\n",
-        "#include <cute/layout.hpp>\n#define N 1\n",
-        "#ifdef __CUDACC_RTC__\n#define N 1\n#endif\n",
+        "#include <cute/layout.hpp>\n#define N 1\n", "#ifdef __CUDACC_RTC__\n#define N 1\n#endif\n",
         "int f() { return isnan(1.f); }\n__global__ void g(int* p) { *p = f(); }\n#define N 1\n"}) {
     Write("k.cu", text + ValueKernel("N"));
     const Built built = Build({"k.cu", "-I", DepsPath("cutlass/include")});
     EXPECT_THAT(built.kernels(), HasSubstr("value<1>"));
     EXPECT_EQ(built.compiler(), "nvrtc") << text << built.variant;
   }
+  Write("k.cu", ValueKernel("sizeof(pow(1.5f, 2))"));
+  EXPECT_EQ(Build({"k.cu", "--", "--prefer-nvrtc"}).kernels(), "value<4>");
 }
 
 TEST_F(CompilerChoice, NvrtcDoesNotStandInWhereItWouldIgnoreTheMacroStack) {
-  Write("k.cu",
-        "#pragma push_macro(\"N\")\nint f() { return 1; }\n__global__ void k(int* p) { *p = f(); }");
+  Write(
+      "k.cu",
+      "#pragma push_macro(\"N\")\nint f() { return 1; }\n__global__ void k(int* p) { *p = f(); }");
   EXPECT_THAT(Build({"k.cu"}).output, FailsWith(1, HasSubstr("calling a __host__ function")));
 }
 
 TEST_F(CompilerChoice, BothCompilersErrorsAreShown) {
   for (const char* start : {"", "#ifdef __GNUC__\n#endif\n"}) {
-    Write("k.cu", Format("{}#ifdef __CUDACC_RTC__\n#error one\n#else\n#error two\n#endif\n", start));
+    Write("k.cu",
+          Format("{}#ifdef __CUDACC_RTC__\n#error one\n#else\n#error two\n#endif\n", start));
     EXPECT_THAT(Build({"k.cu"}).output,
                 FailsWith(1, ::testing::ContainsRegex("nvcc.*two.*NVRTC rejected it too.*one")));
   }
@@ -160,7 +163,8 @@ TEST_F(OptionEffects, FloatingPointOptionsSurviveLinkTimeOptimisation) {
 TEST_F(OptionEffects, AnObjectIsNotGivenWithItsFunctionsGone) {
   Write("f.cu", "__device__ int f() { return 1; }\n");
   Write("k.cu", "__device__ int f();\nextern \"C\" __global__ void k(int* p) { *p = f(); }\n");
-  EXPECT_THAT(Build({"f.cu", "--", "-dc"}).output, FailsWith(2, HasSubstr("-dc asks for an object")));
+  EXPECT_THAT(Build({"f.cu", "--", "-dc"}).output,
+              FailsWith(2, HasSubstr("-dc asks for an object")));
   EXPECT_EQ(Build({"--link", "k.cu", "f.cu", "--", "-dc"}).kernels(), "k");
 }
 
@@ -176,7 +180,7 @@ TEST_F(OptionEffects, SourceDateEpochSetsTheTimeAndCostsOtherSourcesNothing) {
               FailsWith(2, HasSubstr("SOURCE_DATE_EPOCH is 'soon'")));
   Write("k.cu", ValueKernel("1"));
   Build({"k.cu"}, {"SOURCE_DATE_EPOCH=1"});
-  EXPECT_EQ(Build({"k.cu"}, {"SOURCE_DATE_EPOCH=2"}).origin(), "local cache");
+  EXPECT_EQ(Build({"k.cu"}, {"SOURCE_DATE_EPOCH=2"}).origin(), "local");
 }
 
 }  // namespace

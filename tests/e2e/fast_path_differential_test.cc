@@ -141,7 +141,8 @@ class FastPathDifferential : public InWorld {
 };
 
 TEST_F(FastPathDifferential, EveryEditGivesWhatAPlainCompileGives) {
-  const Daemon& plain = StartDaemon({"--no-fast-path", "precompiled-headers", "late-macros", "pruning"});
+  const Daemon& plain =
+      StartDaemon({"--no-fast-path", "precompiled-headers", "late-macros", "pruning"});
   const Daemon& fast = StartDaemon({"--audit-every", "3"});
   for (unsigned seed = 0; seed < Scale("TEST_SEEDS", 4); ++seed) {
     Start(seed);

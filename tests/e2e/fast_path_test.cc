@@ -286,7 +286,7 @@ TEST_F(FaultyHeader, TheAuditReplacesAWrongResultAndTurnsThePathOff) {
   // Those calls brought the new epoch to the local cache.
   const Built again = Build({"k.cu", "-DSALT=3"});
   EXPECT_EQ(again.kernels(), "value<23>");
-  EXPECT_EQ(again.origin(), "daemon");
+  EXPECT_EQ(again.origin(), "server");
 }
 
 TEST_F(FaultyHeader, ACompileThatItBreaksIsDonePlainly) {

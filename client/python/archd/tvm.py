@@ -77,6 +77,7 @@ def _options() -> list[str]:
         "--use_fast_math",
         *(f"-Xptxas={word}" for word in ptxas),
         *(["-lineinfo"] if os.environ.get("TVM_KERNEL_DUMP") else []),
+        "--prefer-nvrtc",
         *_words("TVM_CUDA_NVRTC_EXTRA_OPTS"),
     ]
 
