@@ -36,7 +36,8 @@ def _load(
     """The flags change no code, but CuPy keeps a module for each value of them."""
     options = [*given, "-ftz=true"]  # CuPy always flushes denormals.
     if "cupy/" in code:
-        options.append("-I" + os.path.join(os.path.dirname(cupy.__file__), "_core", "include"))
+        folder = os.path.join(os.path.dirname(cupy.__file__), "_core", "include")
+        options.append("-I" + folder.replace(",", "\\,"))  # A bare comma parts two folders.
     request = archd.Request(
         source=code,
         options=options,
