@@ -127,24 +127,8 @@ RealCompiler UnwrapNvcc(const std::string& path, ToolkitFiles& files) {
 
 std::vector<ToolkitSource> DefaultToolkits() {
   std::vector<ToolkitSource> found;
-  const auto add = [&](const std::string& folder, const char* found_by) {
-    if (IsFolder(folder)) found.push_back({folder, found_by});
-  };
-  add(GetEnv("CUDA_HOME"), "CUDA_HOME");
-  if (found.empty()) add(GetEnv("CUDA_PATH"), "CUDA_PATH");
-  if (found.empty()) add("/usr/local/cuda", "its usual place");
-  const std::string data =
-      GetEnv("XDG_DATA_HOME").empty() ? GetEnv("HOME") + "/.local/share" : GetEnv("XDG_DATA_HOME");
-  for (const std::string& name : ListFolder(data + "/archd/toolkits")) {
-    if (name[0] != '.') add(Format("{}/archd/toolkits/{}", data, name), "install-toolkit");
-  }
-  // Beside archd's own wheel. PyTorch brings NVRTC there too, but not the headers that sources
-  // need.
-  const std::string wheels = JoinPath(FolderOf(InstallPrefix()), "nvidia");
-  if (IsFolder(wheels + "/cu13/include/cccl")) add(wheels + "/cu13", "pip");
-  if (IsFolder(wheels + "/cuda_cccl") && IsFolder(wheels + "/cuda_nvrtc")) add(wheels, "pip");
-  // A conda environment on PATH is often not the toolkit that its user has in mind.
-  if (found.empty()) add(std::string(FolderOf(FolderOf(RealPath(FindOnPath("nvcc"))))), "PATH");
+  for (const ToolkitFolder& folder : DefaultToolkitFolders())
+    found.push_back({folder.path, folder.found_by});
   return found;
 }
 
