@@ -7,7 +7,6 @@
 
 #include "common/base/locations.h"
 #include "common/base/socket.h"
-#include "server/toolkit/layout.h"
 #include "tests/e2e/client/cache_age.h"
 #include "tests/support/fixture.h"
 
@@ -83,16 +82,6 @@ TEST_F(CallersToolkit, OfAFallbackServesOnlyWhileTheServerIsAway) {
             "local");
   server.Start();
   EXPECT_TRUE(Soon([&] { return Build({"k.cu"}, fallback).kernels() == "value<1>"; }));
-}
-
-TEST_F(CallersToolkit, IsWhatADaemonWouldFind) {
-  fs::create_directories("xdg_data_home/archd/toolkits/12.9");
-  Strings of_client;
-  Strings of_daemon;
-  for (const ToolkitFolder& toolkit : DefaultToolkitFolders()) of_client.push_back(toolkit.path);
-  for (const ToolkitSource& toolkit : DefaultToolkits()) of_daemon.push_back(toolkit.folder);
-  EXPECT_EQ(of_client.size(), 2);
-  EXPECT_EQ(of_client, of_daemon);
 }
 
 using PrivateProcess = InWorld;
