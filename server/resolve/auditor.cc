@@ -22,7 +22,7 @@ std::string WithoutModuleIds(std::string_view text) {
       while (digits > 0 && IsDigit(rest[digits - 1])) --digits;
       const uint64_t size = ParseNumber(rest.substr(digits, at - digits)).value_or(0);
       std::string_view name = rest.substr(at, std::max<uint64_t>(size, mark.size()));
-      result.append(rest.substr(0, digits)).append(mark);
+      result += Format("{}{}{}", rest.substr(0, digits), mark.size(), mark);
       rest.remove_prefix(at + ConsumeWhile(name, IsIdentifierChar).size());
     }
     result += rest;

@@ -79,7 +79,7 @@ std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& r
   Append(arguments, layout.nvcc_after);
   Strings environment = layout.variables;
   const std::string_view libraries = GetVariable(layout.variables, "LD_LIBRARY_PATH");
-  SetVariable(environment, "LD_PRELOAD", kTracerLibrary);
+  if (job.step == Job::Step::kNvcc) SetVariable(environment, "LD_PRELOAD", kTracerLibrary);
   SetVariable(environment, "LD_LIBRARY_PATH",
               Format("{}/lib/archd{}{}", InstallPrefix(), libraries.empty() ? "" : ":", libraries));
   SetVariable(environment, kHideFolderVariable, "1");

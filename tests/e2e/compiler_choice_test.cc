@@ -119,13 +119,12 @@ TEST_F(EveryToolkit, TheCommonMacrosAndTheStandardAreTheSameUnderAutoAndNvcc) {
   StartDaemon({"--toolkit", CudaPath(), "--toolkit", DepsPath("cuda-12.9"), "--toolkit",
                DepsPath("cuda-13.5")});
   std::string text = "#define S2(...) #__VA_ARGS__\n#define S(...) S2(__VA_ARGS__)\n";
-  text += "extern \"C\" __global__ void k() {\n";
   for (const std::string_view name : Split(kCommonMacros, " ")) {
     const bool has_value = name.starts_with("__CUDA") || name == "__cplusplus";
-    text += Format("#ifdef {0}\nasm(\"// {0} \" {1});\n#endif\n", name,
+    text += Format("#ifdef {0}\n__device__ char of{0}[] = \"=\" {1};\n#endif\n", name,
                    has_value ? Format("S({})", name) : "");
   }
-  Write("k.cu", text + "}\n");
+  Write("k.cu", text);
   for (const char* toolkit : {"12.9", "13.0", "13.5"}) {
     for (const char* target : {"compute_90a", "compute_100f"}) {
       const auto defined = [&](const char* compiler, const char* expected) {
@@ -135,7 +134,7 @@ TEST_F(EveryToolkit, TheCommonMacrosAndTheStandardAreTheSameUnderAutoAndNvcc) {
         const std::string ptx = Unpack(OnlyEntry(ReadFile("k.fatbin")));
         Strings lines;
         for (const std::string_view line : Split(ptx, "\n\t")) {
-          if (line.starts_with("// __")) lines.emplace_back(line);
+          if (line.contains(" of__")) lines.emplace_back(line);
         }
         EXPECT_GT(lines.size(), 8);
         return Join(lines, "\n");

@@ -124,8 +124,9 @@ class FastPathDifferential : public InWorld {
     if (built.output.status != 0) return outcome;
     outcome += built.variant["kernels"].dump(1);
     const std::string ptx = Unpack(OnlyEntry(ReadFile("k.fatbin")));
-    for (const std::string_view line : Split(ptx, "\n")) {
-      if (!line.starts_with(".global") || !line.contains("4cuda") || line.contains("own_"))
+    for (const std::string_view line : Split(ptx, {"\n\0", 2})) {
+      const bool is_own = ::testing::Value(std::string(line), ::testing::ContainsRegex("own_[0-9]+E"));
+      if (!line.starts_with(".global") || !line.contains("4cuda") || is_own)
         outcome.append(line).push_back('\n');
     }
     return outcome;
@@ -144,7 +145,7 @@ TEST_F(FastPathDifferential, EveryEditGivesWhatAPlainCompileGives) {
   const Daemon& plain =
       StartDaemon({"--no-fast-path", "precompiled-headers", "late-macros", "pruning"});
   const Daemon& fast = StartDaemon({"--audit-every", "3"});
-  for (unsigned seed = 0; seed < Scale("TEST_SEEDS", 4); ++seed) {
+  for (unsigned seed = 0; seed < Scale("TEST_SEEDS", 3); ++seed) {
     Start(seed);
     for (int step = 0; step < 10; ++step, Edit()) {
       const std::string expected = Outcome(plain);

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "common/base/locations.h"
 #include "common/image/cubin.h"
 #include "common/image/fatbin.h"
 #include "tests/support/fixture.h"
@@ -256,9 +257,12 @@ class FaultyHeader : public InWorld {
       daemon.Settle();
     }
     EXPECT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }));
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(Path("."))) {
-      if (entry.path().extension() == ".pch" && known_.insert(entry.path()).second)
-        return entry.path();
+    for (const std::string& name : ListFolder(TemporaryFolder())) {
+      if (!name.ends_with(Format("-{}", daemon.pid()))) continue;
+      const std::string scratch = JoinPath(TemporaryFolder(), name);
+      for (const std::string& file : ListFolder(scratch)) {
+        if (file.ends_with(".pch") && known_.insert(file).second) return JoinPath(scratch, file);
+      }
     }
     Fail(Code::kInternal, "there is no new precompiled header");
   }
