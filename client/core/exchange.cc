@@ -128,9 +128,10 @@ void Resolution::Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& o
   Input& input = step.input;
   if (outcome.record.empty()) {
     // A toolkit changed or a file was evicted during the job: ask again, but not for ever.
-    if (outcome.failure.code == Code::kUnavailable &&
-        (step.rounds += kMostRounds / kMostRoundsInPlace) < kMostRounds)
-      return;
+    if (outcome.failure.code == Code::kUnavailable) {
+      step.rounds += kMostRounds / kMostRoundsInPlace;
+      if (step.rounds < kMostRounds) return;
+    }
     throw input.Explain(outcome.failure);
   }
   const auto record = Record::Open(outcome.record);

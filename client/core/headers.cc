@@ -52,7 +52,8 @@ class Collector {
     } else {
       const std::string path = JoinPath(root.folder, normal);
       const FileStamp& stamp = disk_.Look(path).stamp;
-      if ((bytes_ += stamp.size) > limits::kSourceBytes) {
+      bytes_ += stamp.size;
+      if (bytes_ > limits::kSourceBytes) {
         Fail(Code::kLimit, "the source's headers pass the limit of {}",
              FormatSize(limits::kSourceBytes));
       }

@@ -28,7 +28,9 @@ Fatbin FromTileIr(std::string_view bytes) {
 }
 
 Fatbin FromCubin(const ElfFile& cubin, std::string_view bytes) {
-  if (!HasKnownLayout(cubin)) return {{.kind = Kind{}, .codec = Codec::kNone, .payload = bytes}};
+  constexpr Kind kUnknownKind{0};
+  if (!HasKnownLayout(cubin))
+    return {{.kind = kUnknownKind, .codec = Codec::kNone, .payload = bytes}};
   return {{.kind = Kind::kCubin,
            .target = CubinTarget(cubin),
            .codec = Codec::kNone,
@@ -51,7 +53,7 @@ std::vector<Fatbin> ReadFatbins(std::string_view bytes, const Passed& passed) {
     if (bytes.empty()) return fatbins;
     if (Fatbin fatbin = ConsumeFatbin(bytes); !fatbin.empty()) fatbins.push_back(std::move(fatbin));
     if (passed && bytes.data() > start + kStretchBytes)
-      passed({std::exchange(start, bytes.data()), bytes.data()});
+      passed({std::exchange(start, bytes.begin()), bytes.begin()});
   }
 }
 

@@ -47,7 +47,9 @@ void FetchAhead(const Config& config, const std::string& path, const Host& host)
   size_t bytes = 0;
   for (const Fatbin& fatbin : code.fatbins) {
     std::optional<Request> request = AssemblyFor(fatbin, {}, host);
-    if (!request || (bytes += request->ptx[0].payload.size()) > kMostAheadBytes) continue;
+    if (!request) continue;
+    bytes += request->ptx[0].payload.size();
+    if (bytes > kMostAheadBytes) continue;
     requests.emplace_back(std::move(*request)).hit_only = true;
   }
   Resolve(config, std::move(requests));

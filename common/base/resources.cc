@@ -14,8 +14,8 @@ namespace {
 std::optional<uint64_t> ReadNumber(const std::string& path, std::string_view name = {}) {
   const std::string text = TryReadFile(path).value_or("");
   const auto words = Split(text, " \n");
-  auto word = words.begin();
-  if (!name.empty() && (word = std::find(words.begin(), words.end(), name)) != words.end()) ++word;
+  auto word = name.empty() ? words.begin() : std::find(words.begin(), words.end(), name);
+  if (!name.empty() && word != words.end()) ++word;
   return word == words.end() ? std::nullopt : ParseNumber(*word);
 }
 

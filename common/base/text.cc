@@ -168,7 +168,10 @@ std::string FormatSize(uint64_t bytes) {
   if (bytes < 1024) return Format("{} bytes", bytes);
   double value = static_cast<double>(bytes) / 1024;
   std::string_view units = "KMGTPE";
-  for (; value >= 1024; value /= 1024) units.remove_prefix(1);
+  while (value >= 1024) {
+    value /= 1024;
+    units.remove_prefix(1);
+  }
   return Format("{:.4g} {}iB", value, units[0]);
 }
 

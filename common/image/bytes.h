@@ -19,7 +19,7 @@ inline std::string_view Slice(std::string_view bytes, uint64_t offset, uint64_t 
 template <class T>
 T ReadAt(std::string_view bytes, uint64_t offset, std::string_view what) {
   T value;
-  std::memcpy(&value, Slice(bytes, offset, sizeof value, what).data(), sizeof value);
+  Slice(bytes, offset, sizeof value, what).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

@@ -225,11 +225,11 @@ class Parser {
       CheckWord("-Xptxas", word);
       std::string_view name = word.substr(0, word.find('='));
       const bool is_value = ConsumeWhile(name, [](char c) { return c == '-'; }).empty();
-      if (is_value ? Contains(word, ".") : !IsSafePtxasOption(name)) {
+      // A value stays beside its option.
+      const bool follows_unlisted =
+          !result_.canonical.empty() && result_.canonical.back().starts_with(kUnlistedOption);
+      if (is_value ? Contains(word, ".") || follows_unlisted : !IsSafePtxasOption(name)) {
         KeepUnlisted(Format("-Xptxas={}", word));
-      } else if (is_value && !result_.canonical.empty() &&
-                 result_.canonical.back().starts_with(kUnlistedOption)) {
-        KeepUnlisted(Format("-Xptxas={}", word));  // It stays beside its option.
       } else {
         Keep("--ptxas-options", word);
       }

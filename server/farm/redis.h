@@ -9,7 +9,7 @@
 #include "common/base/owned.h"
 #include "server/farm/service.h"
 
-struct redisContext;
+struct redisContext;  // NOLINT(readability-identifier-naming): hiredis's own name.
 
 namespace archd::impl {
 

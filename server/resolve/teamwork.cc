@@ -103,9 +103,11 @@ Finish Teamwork::RunLeased(Attempt& attempt) {
       keys.push_back(miss.KeyOn(Shelf::kBlobs, miss.task.action.main));
     store_.Fetch(keys);
   }
-  if (taken && !(miss.task.files = jobs_.LoadFiles(miss.task.space, miss.file_set)))
-    Fail(Code::kUnavailable, "a source file is not in the bucket");
-  if (taken) NoteUploads(store_, miss);
+  if (taken) {
+    miss.task.files = jobs_.LoadFiles(miss.task.space, miss.file_set);
+    if (!miss.task.files) Fail(Code::kUnavailable, "a source file is not in the bucket");
+    NoteUploads(store_, miss);
+  }
   Done done{miss.key, miss.task.space};
   Finish finish = jobs_.Run(miss, &done.label);
   const bool made = !done.label.source.empty();

@@ -36,7 +36,7 @@ class Services::Service : public grpc::Service {
   explicit Service(Services& owner) : owner_(owner) {}
 
   template <class Request>
-  void Add(Handler<Request> handler) {
+  void Add(const Handler<Request>& handler) {
     AddRaw(Request::kMethod, [handler](const Caller& caller, std::string_view bytes,
                                        ReplyStream& stream, LogFields& log) {
       handler(
@@ -49,7 +49,8 @@ class Services::Service : public grpc::Service {
   }
 
   template <class Request>
-  void AddUnary(std::function<typename Request::Reply(const Caller&, const Request&)> answer) {
+  void AddUnary(
+      const std::function<typename Request::Reply(const Caller&, const Request&)>& answer) {
     Add<Request>([answer](const Caller& caller, const Request& request, const auto& sink,
                           LogFields& /*log*/) { sink(answer(caller, request), true); });
   }

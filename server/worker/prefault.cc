@@ -19,7 +19,7 @@ void Prefault(const std::function<bool()>& interrupted) {
     char* end = nullptr;
     char read = 0;
     char write = 0;
-    if (sscanf(line.data(), "%p-%p %c%c", reinterpret_cast<void**>(&start),
+    if (sscanf(std::string(line).c_str(), "%p-%p %c%c", reinterpret_cast<void**>(&start),
                reinterpret_cast<void**>(&end), &read, &write) != 4)
       continue;
     if (read != 'r' ||

@@ -33,7 +33,7 @@ Output MustRun(const Strings& arguments, const Strings& environment) {
   return output;
 }
 
-void Row(const Strings& cells) { std::cout << "| " << Join(cells, " | ") << " |" << std::endl; }
+void Row(const Strings& cells) { std::cout << "| " << Join(cells, " | ") << " |\n" << std::flush; }
 
 void Heading(std::string_view title, const Strings& columns) {
   std::cout << "\n### " << title << "\n\n";

@@ -89,7 +89,8 @@ void Start(const std::string& how, const std::string& name, const std::string& c
       CheckDriver(Resolve(cubin, name, function), "load");
     }
   }
-  std::cout << std::chrono::duration<double, std::milli>(Clock::now() - start).count() << std::endl;
+  std::cout << std::chrono::duration<double, std::milli>(Clock::now() - start).count() << '\n'
+            << std::flush;
 }
 
 void Main(const Strings& words) {
@@ -102,7 +103,7 @@ void Main(const Strings& words) {
     const archd::Image image = archd::Client().Fetch({.file = words.at(2)});
     for (int i = 0; i < std::stoi(words.at(3)); ++i) image.Kernel(Format("k{}", i));
   } else if (words[1] == "probe") {
-    std::cout << Probe(words.at(2), words.at(3)) << std::endl;
+    std::cout << Probe(words.at(2), words.at(3)) << '\n' << std::flush;
   } else {
     Start(words.at(2), words.at(3), words.at(4), from(5));
   }

@@ -125,7 +125,8 @@ class FastPathDifferential : public InWorld {
     outcome += built.variant["kernels"].dump(1);
     const std::string ptx = Unpack(OnlyEntry(ReadFile("k.fatbin")));
     for (const std::string_view line : Split(ptx, {"\n\0", 2})) {
-      const bool is_own = ::testing::Value(std::string(line), ::testing::ContainsRegex("own_[0-9]+E"));
+      const bool is_own =
+          ::testing::Value(std::string(line), ::testing::ContainsRegex("own_[0-9]+E"));
       if (!line.starts_with(".global") || !line.contains("4cuda") || is_own)
         outcome.append(line).push_back('\n');
     }
@@ -133,7 +134,7 @@ class FastPathDifferential : public InWorld {
   }
 
  private:
-  std::minstd_rand random_{1};  // NOLINT(bugprone-random-generator-seed): runs must repeat.
+  std::minstd_rand random_;
   unsigned serial_ = 0;
   std::string name_ = "k.cu";
   std::string start_;

@@ -8,7 +8,7 @@ const char* LoadAndLaunchFromC(const char* file) {
   const archd_launch launch = {.size = sizeof launch, .grid = {4}, .block = {256}};
   int count = 0;
   void* pointer = NULL;
-  void* arguments[] = {&count, &pointer};
+  void* arguments[] = {&count, (void*)&pointer};
   const size_t sizes[] = {sizeof count, sizeof pointer};
   archd_client* client = NULL;
   archd_module* module = NULL;

@@ -172,7 +172,8 @@ TEST_F(Library, H1ForkedWorkersAndThreadsFetchToo) {
   ASSERT_TRUE(fetch(0));
   std::vector<pid_t> workers(4);
   for (int i = 0; i < 4; ++i) {
-    if ((workers[i] = fork()) == 0) _exit(fetch(i + 1) && fetch(9) ? 0 : 1);
+    workers[i] = fork();
+    if (workers[i] == 0) _exit(fetch(i + 1) && fetch(9) ? 0 : 1);
   }
   for (const pid_t worker : workers) EXPECT_EQ(Wait(worker), 0);
   std::vector<std::jthread> threads(4);

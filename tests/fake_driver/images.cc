@@ -13,7 +13,7 @@ namespace {
 template <class T>
 T At(const char* bytes, size_t offset) {
   T value;
-  std::memcpy(&value, bytes + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), bytes + offset, sizeof value);
   return value;
 }
 
@@ -34,7 +34,7 @@ bool ReadCubin(const char* image, Entry& entry) {
   entry.sm = static_cast<int>((old_layout ? header.e_flags : header.e_flags >> 8) & 0xff);
   const size_t release = entry.payload.find(", release ");
   entry.version = 1000 * (old_layout ? static_cast<int>(header.e_version / 10)
-                                     : std::atoi(entry.payload.c_str() + release + 10));
+                                     : std::stoi(entry.payload.substr(release + 10, 2)));
   if ((old_layout && (header.e_flags & 0x800) != 0) ||
       entry.payload.find("sm_" + std::to_string(entry.sm) + "a") != std::string::npos)
     entry.suffix = 'a';

@@ -190,7 +190,7 @@ PyMethodDef Method(const char* name) {
     }
     return nullptr;
   };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL,
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry)), METH_FASTCALL,
           nullptr};
 }
 
