@@ -41,7 +41,8 @@ void KeepOwnVariables() {
   size_t kept = 0;
   for (char* variable : ListOf(environ)) {
     const std::string_view text = variable;
-    if ((text.starts_with("ARCHD_") || text.starts_with("XDG_") || text.starts_with("HOME=")) &&
+    if ((text.starts_with("ARCHD_") || text.starts_with("XDG_") || text.starts_with("HOME=") ||
+         text.starts_with("CUDA_HOME=") || text.starts_with("CUDA_PATH=")) &&
         kept + 1 < own_variables.size())
       own_variables[kept++] = variable;
   }

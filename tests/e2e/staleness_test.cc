@@ -100,9 +100,11 @@ TEST_P(Staleness, PathsWithDotsAndOneFileUnderTwoNames) {
   Write("common/once.h", "#pragma once\nstruct Once { static constexpr int n = 1; };\n");
   Write("src/own.h", "#define OWN 10\n");
   MakeFolders(Path("src/empty"));
-  // Equal in content, and yet two files.
+  // Equal in content, and yet two files, since their times differ.
   for (const char* twin : {"common/twin/t.h", "common/other/t.h"})
     Write(twin, "#pragma once\n#include \"v.h\"\n");
+  std::filesystem::last_write_time(
+      "common/twin/t.h", std::filesystem::last_write_time("common/twin/t.h") - Seconds(5));
   Write("common/twin/v.h", "#define A 100\n");
   Write("common/other/v.h", "#define B 1000\n");
   EXPECT_EQ(Get({"-Icommon", "-I./common/"}).kernels(), "value<1111>");
