@@ -10,7 +10,8 @@ namespace {
 // Macros that depend on options, or that only NVRTC defines. Toolkit::nvcc_macros has the others.
 constexpr std::string_view kMacroPrefixes =
     "__CUDA __NV_ __NVCC __NVRTC __EDG __STDC __cpp_ __has_ __USE_ __FAST_MATH __STRICT_ANSI "
-    "__OPTIMIZE _GLIBCXX _LIBCPP CUDA_API_PER_THREAD";
+    "__OPTIMIZE _GLIBCXX _LIBCPP CUDA_API_PER_THREAD NV_ _NV_ _BOOL __ARRAY_OPERATORS "
+    "__CHAR16_T_AND __PLACEMENT_DELETE __RTTI __SIGNED_CHARS __VARIADIC_TEMPLATES __is_identifier";
 // The preprocessors compute these, and do not list them.
 constexpr std::string_view kComputedMacros = "__COUNTER__ __TIMESTAMP__ __BASE_FILE__";
 // NVRTC passes over [[gnu::packed]], [[no_unique_address]] and #pragma GCC.

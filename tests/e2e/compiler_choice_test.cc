@@ -33,6 +33,7 @@ TEST_F(CompilerChoice, WhatNvrtcWouldReadDifferentlyGoesToNvcc) {
             "1", "INT_MAX"},
            {"%:ifdef __lin\\\nux__\n#define N 1\n#else\n#define N 2\n#endif\n", "1", "__linux__"},
            {"struct [[gnu::packed]] S { char a; int b; };\n#define N sizeof(S)\n", "5", "gnu"},
+           {"#ifdef NV_IF_TARGET\n#define N 1\n#else\n#define N 2\n#endif\n", "2", "NV_IF_TARGET"},
            {"#define N sizeof(pow(1.5f, 2))\n", "8", "pow"},
            {"#define N 1\n_Pragma(\"push_macro(\\\"N\\\")\")\n#undef N\n#define N 2\n"
             "_Pragma(\"pop_macro(\\\"N\\\")\")\n",
