@@ -28,6 +28,7 @@ constexpr std::string_view kPreload = "LD_PRELOAD=";
 Exec real_execve = nullptr;
 Exec real_execvpe = nullptr;
 const char* library = nullptr;  // Null once the compiler is caught.
+const char* launcher = nullptr;
 // What the catcher and the launcher need, kept for a wrapper that clears the environment.
 std::array<char*, 64> own_variables{};
 
@@ -109,18 +110,21 @@ bool IsSameFile(const char* one, const char* other) {
          status[0].st_dev == status[1].st_dev && status[0].st_ino == status[1].st_ino;
 }
 
-void HandOver(const char* launcher, const char* program, List arguments) {
-  const bool is_nvcc = IsNamedTruly(program, arguments[0]) && IsRealNvcc(program);
-  if (!is_nvcc && !IsSameFile(program, launcher)) return;
+// If this returns, nvcc runs as it would have.
+void BecomeLauncher(const char* nvcc, List arguments, char* const* environment) {
+  auto** words = static_cast<const char**>(alloca((arguments.size() + 2) * sizeof(char*)));
+  *std::ranges::copy(arguments, words + 1).out = nullptr;
+  words[0] = "archd-nvcc";
+  words[1] = nvcc;
+  real_execve(launcher, const_cast<char**>(words), environment);
+}
+
+void HandOver(const char* program, List arguments) {
+  const bool is_launcher = IsSameFile(program, launcher);
+  if (!is_launcher && !(IsNamedTruly(program, arguments[0]) && IsRealNvcc(program))) return;
   Report().Add(Reported::kCompiler, program);
   Release();
-  if (!is_nvcc) return;  // The wrapper calls the launcher by itself.
-  auto** words = static_cast<const char**>(calloc(arguments.size() + 2, sizeof(char*)));
-  std::ranges::copy(arguments, words + 1);
-  words[0] = "archd-nvcc";
-  words[1] = program;
-  real_execve(launcher, const_cast<char**>(words), environ);
-  free(static_cast<void*>(words));  // nvcc runs as it would have.
+  if (!is_launcher) BecomeLauncher(program, arguments, environ);
 }
 
 // glibc gives a constructor the arguments of main.
@@ -134,8 +138,8 @@ __attribute__((constructor)) void Catch(int count, char** words) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes it as a number.
   const char* program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   const List arguments(words, count);
-  if (const char* launcher = getenv(kLauncherVariable))
-    return HandOver(launcher, program, arguments);
+  launcher = getenv(kLauncherVariable);
+  if (launcher != nullptr) return HandOver(program, arguments);
 
   // A wrapper may first ask the compiler something, such as its version. That call runs.
   const char* marker = getenv(kMarkerVariable);
@@ -171,6 +175,12 @@ int Execute(Exec exec, const char* program, char* const* words, char* const* env
     (preload != given.end() ? all[preload - given.begin()] : *end++) = variable;
   }
   *end = nullptr;
+  // This spares loading nvcc, a sixth of a hit. One of another name is caught as it starts.
+  const std::string_view path = program;
+  if (launcher != nullptr && words != nullptr && words[0] != nullptr && path.contains('/') &&
+      path.substr(path.rfind('/')).contains("nvcc") && IsNamedTruly(path, words[0]) &&
+      access(program, X_OK) == 0 && IsRealNvcc(program))
+    BecomeLauncher(program, ListOf(words), all);
   return exec(program, words, all);
 }
 
