@@ -228,7 +228,6 @@ Built Builder::Build(Task task) {
 
 Built Builder::BuildPlainly(Task task, Compiler compiler) {
   task.fast_paths.reset();
-  task.idle_priority = true;
   return Run(std::move(task), compiler);
 }
 

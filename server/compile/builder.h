@@ -25,7 +25,7 @@ class Builder {
 
   // Both throw for faults that are not the compiler's.
   Built Build(Task task);
-  // With no fast path, by this compiler, and at idle priority.
+  // With no fast path, and by this compiler.
   Built BuildPlainly(Task task, Compiler compiler);
 
   // Turns these fast paths off for all sources with the task's headers.

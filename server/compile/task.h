@@ -17,7 +17,6 @@ struct Task {
   BlobReader read;
   FastPaths fast_paths;   // Those that it may take.
   bool keep_ptx = false;  // For an audit.
-  bool idle_priority = false;
 
   // The job that compiles the main file, `text`, with no shortcut.
   Job PlainJob(const JobFolder& folder, Job::Step step, std::string text) const {
@@ -29,7 +28,6 @@ struct Task {
     job.target = variant.target;
     job.frontend = variant.frontend;
     job.keep_ptx = keep_ptx;
-    job.idle_priority = idle_priority;
     return job;
   }
 };

@@ -30,8 +30,16 @@ std::string WithoutModuleIds(std::string_view text) {
   return result;
 }
 
-}  // namespace
+// ptxas -v tells its time, and the size of what was pruned.
+std::string Messages(std::string_view log) {
+  std::string messages;
+  for (const std::string_view line : Split(log, "\n")) {
+    if (!line.starts_with("ptxas info")) messages.append(line).push_back('\n');
+  }
+  return WithoutModuleIds(messages);
+}
 
+// Whether `fast` is the PTX `plain`, but for unused variables of the libraries and the module's id.
 bool IsSamePtx(std::string_view fast, std::string_view plain) {
   const std::string fast_text = WithoutModuleIds(fast);
   const std::string plain_text = WithoutModuleIds(plain);
@@ -46,6 +54,12 @@ bool IsSamePtx(std::string_view fast, std::string_view plain) {
   }
   return next == kept.end();
 }
+
+bool Agrees(std::string_view ptx, std::string_view log, const Built& plain) {
+  return !plain.failure && IsSamePtx(ptx, plain.ptx) && Messages(log) == Messages(plain.result.log);
+}
+
+}  // namespace
 
 Auditor::Auditor(Builder& builder, Tiers& store, Purges& purges, uint64_t every)
     : builder_(builder),
@@ -96,8 +110,10 @@ void Auditor::Audit(const Sample& sample) {
   if (plain.failure && plain.failure.code != Code::kCompile)
     Fail(plain.failure.code, "{}", plain.failure.message);
   ++audits_;
-  if (!plain.failure && IsSamePtx(sample.ptx, plain.ptx) &&
-      WithoutModuleIds(sample.log) == WithoutModuleIds(plain.result.log))
+  if (Agrees(sample.ptx, sample.log, plain)) return;
+  // A compiler that does not repeat itself says nothing about a fast path.
+  if (!plain.failure &&
+      !Agrees(plain.ptx, plain.result.log, builder_.BuildPlainly(sample.task, sample.compiler)))
     return;
 
   ++differences_;

@@ -49,8 +49,4 @@ class Auditor {
   std::jthread thread_;
 };
 
-// Whether `fast` is the PTX `plain`, but for unused variables of the libraries, and for the parts
-// of names that differ from one run of a compiler to the next.
-bool IsSamePtx(std::string_view fast, std::string_view plain);
-
 }  // namespace archd::impl

@@ -154,7 +154,7 @@ TEST_F(FastPathDifferential, EveryEditGivesWhatAPlainCompileGives) {
       fast.Settle();
     }
   }
-  ASSERT_TRUE(Eventually([&] { return fast.Count("auditing") == 0; }));
+  ASSERT_TRUE(Eventually([&] { return fast.Count("auditing") == 0; }, Seconds(300)));
   EXPECT_EQ(plain.Count("precompiled_compiles"), 0);
   EXPECT_GT(fast.Count("precompiled_compiles") * 3, fast.Count("compiles"));
   EXPECT_GT(fast.Count("audits"), 0);

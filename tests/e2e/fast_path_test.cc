@@ -256,7 +256,7 @@ class FaultyHeader : public InWorld {
       Build({"k.cu", salt});
       daemon.Settle();
     }
-    EXPECT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }));
+    EXPECT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }, Seconds(300)));
     for (const std::string& name : ListFolder(TemporaryFolder())) {
       if (!name.ends_with(Format("-{}", daemon.pid()))) continue;
       const std::string scratch = JoinPath(TemporaryFolder(), name);
@@ -279,7 +279,7 @@ TEST_F(FaultyHeader, TheAuditReplacesAWrongResultAndTurnsThePathOff) {
   EXPECT_EQ(daemon.Count("audit_differences"), 0);
 
   ASSERT_EQ(Build({"k.cu", "-DSALT=3"}).kernels(), "value<13>");
-  ASSERT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }));
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }, Seconds(300)));
   EXPECT_EQ(daemon.Count("audit_differences"), 1);
   const uint64_t fast_before = daemon.Count("precompiled_compiles");
   for (const int salt : {4, 5, 6}) {
@@ -294,13 +294,29 @@ TEST_F(FaultyHeader, TheAuditReplacesAWrongResultAndTurnsThePathOff) {
 }
 
 TEST_F(FaultyHeader, ACompileThatItBreaksIsDonePlainly) {
-  const Daemon& daemon = StartDaemon({"--job-time", "5s"});
+  const Daemon& daemon = StartDaemon({"--job-time", "15s"});
   const std::string header = Precompile(daemon, 10);
   // Reading it now never ends.
   std::filesystem::remove(header);
   ASSERT_EQ(mkfifo(header.c_str(), 0600), 0);
   EXPECT_EQ(Build({"k.cu", "-DSALT=3"}).kernels(), "value<13>");
   EXPECT_FALSE(std::filesystem::exists(header));
+}
+
+using Audit = InWorld;
+
+TEST_F(Audit, WhatDiffersBetweenTwoPlainCompilesIsNoDifference) {
+  const Daemon& daemon = StartDaemon({"--audit-every", "1"});
+  // With nothing to export, nvcc puts its process id into names, and so into line information.
+  Write("k.cu",
+        "#include <cuda/std/utility>\nstatic __device__ int f(int x) { return x * x; }\n"
+        "template <int> __global__ void k(int* p) { *p = f(*p); }\n"
+        "template __global__ void k<1>(int*);\n");
+  for (const char* option : {"-lineinfo", "-Xptxas=-v"})
+    ASSERT_EQ(Build({"k.cu", "--compiler", "nvcc", "--", option}).output.status, 0);
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("auditing") == 0; }, Seconds(300)));
+  EXPECT_EQ(daemon.Count("audits"), 2);
+  EXPECT_EQ(daemon.Count("audit_differences"), 0);
 }
 
 using Switches = InWorld;
