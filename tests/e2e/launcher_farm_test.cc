@@ -256,9 +256,11 @@ size_t WidthWith(size_t tokens, unsigned running = 1) {
   WriteFile("loadavg", Format("0.00 0.00 0.00 {}/9999 1\n", running));
   Strings command = {
       "unshare", "-rm", "sh", "-c", R"(mount --bind loadavg /proc/loadavg && exec "$@")", "sh"};
-  Append(command,
-         NvccCommand(Format("-c k.cu -DN={}{}", running, tokens) + Architectures({80, 90})));
-  Process process(command, {"MAKEFLAGS=-j9 --jobserver-auth=fifo:tokens"});
+  Strings call = NvccCommand(Format("-c k.cu -DN={}{}", running, tokens) + Architectures({80, 90}));
+  call[1] = RealNvcc();  // Behind a script, the stages would not be this process's children.
+  Append(command, call);
+  Process process(
+      command, {"MAKEFLAGS=-j9 --jobserver-auth=fifo:tokens", Format("NVCC_CCBIN={}", kSystemGxx)});
   size_t width = 0;
   Eventually(
       [&] {
