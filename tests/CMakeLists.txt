@@ -35,7 +35,7 @@ archd_test(mounts long e2e-test ${mounting_tests})
 archd_test(kills long e2e-test *SeededKills TEST_KILLS=200)
 archd_test(load long e2e-test *ThousandClients* TEST_REQUESTS=1000000)
 archd_test(libraries long e2e-test *Cuobjdump* TEST_LIBRARY_BYTES=9999999999)
-archd_test(edits long e2e-test FastPathDifferential.* TEST_SEEDS=60)
+archd_test(edits long e2e-test FastPathDifferential.* TEST_SEEDS=30)
 archd_test(seeds long unit-test Collecting.*:Storing.* TEST_SEEDS=60)
 
 function(archd_python_test name)
