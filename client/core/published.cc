@@ -36,11 +36,8 @@ void Published::Talk(const std::function<void()>& calls) {
     if (code == Code::kDenied) cache_.epoch_file().NoteRefusal();
     away_ = code == Code::kUnavailable;
     // A quick failure costs the next call nothing, and that one may find the daemon back.
-    if (!away_ || pause.empty() || Clock::now() - start < kPatience / 4) return;
-    try {
-      ReplaceFile(pause, trouble_, Durability::kCache);
-    } catch (const Error&) {  // Each call then waits for itself.
-    }
+    if (away_ && !pause.empty() && Clock::now() - start >= kPatience / 4)
+      ReplaceCacheFile(pause, trouble_);
   }
 }
 

@@ -11,7 +11,8 @@ struct WrapperEnd {
 };
 
 // Runs the wrapper as the build would have. Each real nvcc that it starts turns into a new
-// launcher, with the final arguments and environment. Throws kInternal if it does not start.
+// launcher, with the final arguments and environment. This process may become the wrapper, and
+// then the call does not return. Throws kInternal if the wrapper does not start.
 WrapperEnd RunNvccWrapper(const std::string& wrapper, const Strings& words);
 
 }  // namespace archd::impl::launcher

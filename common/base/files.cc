@@ -11,6 +11,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/clock.h"
+#include "common/base/log.h"
 
 namespace archd::impl {
 Fd::~Fd() {
@@ -133,6 +134,16 @@ void ReplaceFile(const std::string& path, std::string_view bytes, Durability dur
   // Some file systems cannot sync a folder, and say so with EINVAL.
   if (!parent || (fsync(parent.get()) != 0 && errno != EINVAL))
     FailErrno(Code::kInternal, "cannot sync the folder of {}", path);
+}
+
+bool ReplaceCacheFile(const std::string& path, std::string_view bytes) {
+  try {
+    ReplaceFile(path, bytes, Durability::kCache);
+    return true;
+  } catch (const Error& error) {
+    Log(Level::kDebug, "cache file not written", {{"cause", error.what()}});
+    return false;
+  }
 }
 
 void MakeFolders(const std::string& path) {

@@ -80,6 +80,8 @@ enum class Durability {
 };
 // Readers see the old content or the new, never a part. Throws kInternal.
 void ReplaceFile(const std::string& path, std::string_view bytes, Durability durability);
+// ReplaceFile for a file that only saves time. A failure is logged, and gives false.
+bool ReplaceCacheFile(const std::string& path, std::string_view bytes);
 
 // Creates `path` and its missing parents, for their owner alone. Throws kInternal.
 void MakeFolders(const std::string& path);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 
 #include "common/base/digest.h"
 #include "common/base/process.h"
@@ -37,8 +38,13 @@ std::string HostName() {
   return name.data();
 }
 
+std::string OwnProgram() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).string();
+}
+
 std::string InstallPrefix() {
-  const std::string file = RealPath(kOwnFile.empty() ? "/proc/self/exe" : kOwnFile);
+  const std::string file = kOwnFile.empty() ? OwnProgram() : RealPath(kOwnFile);
   return std::string(FolderOf(FolderOf(file)));
 }
 

@@ -9,6 +9,8 @@ namespace archd::impl {
 std::string Version();
 std::string HostName();
 
+// The real path of this process's program.
+std::string OwnProgram();
 // The folder that holds bin/, lib/ and libexec/, found from the file that holds this code.
 std::string InstallPrefix();
 

@@ -49,12 +49,7 @@ size_t FileMemo::Save() {
     stored.entries.push_back(entry);
   }
   const std::string record = SealRecord(MemoKey(), 0, Encode(stored), Packing::kPlain);
-  try {
-    ReplaceFile(storage_, record, Durability::kCache);
-  } catch (const Error&) {
-    return 0;
-  }
-  return record.size();
+  return ReplaceCacheFile(storage_, record) ? record.size() : 0;
 }
 
 }  // namespace archd::impl

@@ -2,8 +2,10 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +16,7 @@
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <tuple>
 
 #include "common/wrapper/recognize.h"
 
@@ -24,11 +27,13 @@ using Exec = int (*)(const char*, char* const*, char* const*);
 using List = std::span<char* const>;
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
+constexpr std::string_view kEnvProgram = "/usr/bin/env";
 
 Exec real_execve = nullptr;
 Exec real_execvpe = nullptr;
 const char* library = nullptr;  // Null once the compiler is caught.
 const char* launcher = nullptr;
+const char* report_path = nullptr;
 // What the catcher and the launcher need, kept for a wrapper that clears the environment.
 std::array<char*, 64> own_variables{};
 
@@ -49,35 +54,39 @@ void KeepOwnVariables() {
   }
 }
 
+// Takes the catcher out of a value of LD_PRELOAD. Returns whether anything is left.
+bool RemoveOwnPreload(char* preloads) {
+  if (char* own = strstr(preloads, library)) {
+    const char* rest = own + strlen(library);
+    rest += strspn(rest, " ");
+    memmove(own, rest, strlen(rest) + 1);
+  }
+  return *preloads != '\0';
+}
+
 // Leaves the environment as the wrapper made it.
 void Release() {
-  if (char* preloads = getenv("LD_PRELOAD")) {
-    if (char* own = strstr(preloads, library)) {
-      const char* rest = own + strlen(library);
-      rest += strspn(rest, " ");
-      memmove(own, rest, strlen(rest) + 1);
-    }
-    if (*preloads == '\0') unsetenv("LD_PRELOAD");
-  }
+  if (char* preloads = getenv("LD_PRELOAD"); preloads != nullptr && !RemoveOwnPreload(preloads))
+    unsetenv("LD_PRELOAD");
   library = nullptr;
   for (const char* name : {kCatcherVariable, kReportVariable, kLauncherVariable, kMarkerVariable})
     unsetenv(name);
 }
 
+// It allocates nothing.
 class Report {
  public:
-  Report() : file_(fopen(getenv(kReportVariable), "ae")) {}
+  Report() : file_(open(report_path, O_WRONLY | O_APPEND | O_CLOEXEC)) {}
   Report(const Report&) = delete;
-  ~Report() {
-    if (file_ != nullptr) fclose(file_);
-  }
+  ~Report() { close(file_); }
 
   void Add(Reported what, const char* value) const {
-    if (file_ != nullptr) fprintf(file_, "%c%s%c", static_cast<char>(what), value, '\0');
+    const std::array<iovec, 2> field{{{&what, 1}, {const_cast<char*>(value), strlen(value) + 1}}};
+    std::ignore = writev(file_, field.data(), field.size());
   }
 
  private:
-  FILE* file_;
+  int file_;
 };
 
 unsigned long InodeOf(int descriptor) {
@@ -110,28 +119,70 @@ bool IsSameFile(const char* one, const char* other) {
          status[0].st_dev == status[1].st_dev && status[0].st_ino == status[1].st_ino;
 }
 
-// If this returns, nvcc runs as it would have.
-void BecomeLauncher(const char* nvcc, List arguments, char* const* environment) {
+// The launcher gets `environment` without the catcher. If this returns, nvcc runs as it would have.
+void BecomeLauncher(const char* nvcc, List arguments, List environment) {
+  Report().Add(Reported::kCompiler, nvcc);
   auto** words = static_cast<const char**>(alloca((arguments.size() + 2) * sizeof(char*)));
   *std::ranges::copy(arguments, words + 1).out = nullptr;
   words[0] = "archd-nvcc";
   words[1] = nvcc;
-  real_execve(launcher, const_cast<char**>(words), environment);
+  auto** variables = static_cast<char**>(alloca((environment.size() + 1) * sizeof(char*)));
+  char** end = variables;
+  for (char* variable : environment) {
+    const std::string_view text = variable;
+    if (text.starts_with(kCatcherPrefix)) continue;
+    if (text.starts_with(kPreload)) {
+      variable = static_cast<char*>(memcpy(alloca(text.size() + 1), variable, text.size() + 1));
+      if (!RemoveOwnPreload(variable + kPreload.size())) continue;
+    }
+    *end++ = variable;
+  }
+  *end = nullptr;
+  real_execve(launcher, const_cast<char**>(words), variables);
 }
 
 void HandOver(const char* program, List arguments) {
-  const bool is_launcher = IsSameFile(program, launcher);
-  if (!is_launcher && !(IsNamedTruly(program, arguments[0]) && IsRealNvcc(program))) return;
-  Report().Add(Reported::kCompiler, program);
-  Release();
-  if (!is_launcher) BecomeLauncher(program, arguments, environ);
+  if (IsSameFile(program, launcher)) {
+    Report().Add(Reported::kCompiler, program);
+    Release();
+  } else if (IsNamedTruly(program, arguments[0]) && IsRealNvcc(program)) {
+    BecomeLauncher(program, arguments, ListOf(environ));
+    Release();
+  }
+}
+
+// Starts the launcher in place of an exec of nvcc, or of `env NAME=VALUE... nvcc`. Loading either
+// program would take a sixth of a hit's time. What this passes over is caught as it starts.
+void HandOverEarly(const char* program, List arguments, List environment) {
+  if (arguments.empty() || !std::string_view(program).contains('/')) return;
+  auto** variables =
+      static_cast<char**>(alloca((environment.size() + arguments.size()) * sizeof(char*)));
+  char** end = std::ranges::copy(environment, variables).out;
+  if (program == kEnvProgram && IsNamedTruly(program, arguments[0])) {
+    for (arguments = arguments.subspan(1); !arguments.empty(); arguments = arguments.subspan(1)) {
+      const std::string_view word = arguments[0];
+      if (word.starts_with('-')) return;
+      if (!word.contains('=')) break;
+      char** old = std::find_if(variables, end, [&](std::string_view variable) {
+        return variable.starts_with(word.substr(0, word.find('=') + 1));
+      });
+      *(old != end ? old : end++) = arguments[0];
+    }
+    if (arguments.empty()) return;
+    program = arguments[0];
+  }
+  const std::string_view path = program;
+  if (path.contains('/') && path.substr(path.rfind('/')).contains("nvcc") &&
+      IsNamedTruly(path, arguments[0]) && access(program, X_OK) == 0 && IsRealNvcc(program))
+    BecomeLauncher(program, arguments, {variables, end});
 }
 
 // glibc gives a constructor the arguments of main.
 __attribute__((constructor)) void Catch(int count, char** words) {
   real_execve = reinterpret_cast<Exec>(dlsym(RTLD_NEXT, "execve"));
   real_execvpe = reinterpret_cast<Exec>(dlsym(RTLD_NEXT, "execvpe"));
-  if (getenv(kReportVariable) == nullptr || count == 0) return;
+  report_path = getenv(kReportVariable);
+  if (report_path == nullptr || count == 0) return;
   library = getenv(kCatcherVariable);
   if (library == nullptr) return;
   KeepOwnVariables();
@@ -175,12 +226,7 @@ int Execute(Exec exec, const char* program, char* const* words, char* const* env
     (preload != given.end() ? all[preload - given.begin()] : *end++) = variable;
   }
   *end = nullptr;
-  // This spares loading nvcc, a sixth of a hit. One of another name is caught as it starts.
-  const std::string_view path = program;
-  if (launcher != nullptr && words != nullptr && words[0] != nullptr && path.contains('/') &&
-      path.substr(path.rfind('/')).contains("nvcc") && IsNamedTruly(path, words[0]) &&
-      access(program, X_OK) == 0 && IsRealNvcc(program))
-    BecomeLauncher(program, ListOf(words), all);
+  if (launcher != nullptr) HandOverEarly(program, ListOf(words), ListOf(all));
   return exec(program, words, all);
 }
 

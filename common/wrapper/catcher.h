@@ -9,6 +9,7 @@ namespace archd::impl {
 
 inline constexpr const char* kCatcherLibrary = "libarchd-catch.so";
 
+inline constexpr const char* kCatcherPrefix = "ARCHD_CATCH_";  // Of the variables below.
 // The library's own entry in LD_PRELOAD, and the file to which it appends its report.
 inline constexpr const char* kCatcherVariable = "ARCHD_CATCH_LIBRARY";
 inline constexpr const char* kReportVariable = "ARCHD_CATCH_REPORT";

@@ -14,23 +14,41 @@ std::string PathTo(const Fd& file) { return Format("/proc/{}/fd/{}", getpid(), f
 
 uint64_t InodeOf(const Fd& file) { return FileStamp::Of(PathTo(file)).value_or(FileStamp()).inode; }
 
-}  // namespace
+std::string LibraryPath() { return Format("{}/lib/archd/{}", InstallPrefix(), kCatcherLibrary); }
 
-Catcher::Catcher() : library_(Format("{}/lib/archd/{}", InstallPrefix(), kCatcherLibrary)) {
-  library_file_ = Fd(open(library_.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!library_file_) FailErrno(Code::kInternal, "cannot read {}", library_);
-  // LD_PRELOAD has no way to quote these.
-  if (library_.find_first_of(" :") != std::string::npos) library_ = PathTo(library_file_);
-}
+// LD_PRELOAD has no way to quote its separators.
+bool CanPreload(std::string_view path) { return !path.contains(' ') && !path.contains(':'); }
 
-Strings Catcher::AddTo(Strings environment, const char* mode, std::string_view value) const {
+Strings WithCatcher(Strings environment, std::string_view library, std::string_view report,
+                    const char* mode, std::string_view value) {
   SetVariable(environment, "LD_PRELOAD",
-              Format("{} {}", library_, GetVariable(environment, "LD_PRELOAD")));
-  SetVariable(environment, kCatcherVariable, library_);
-  SetVariable(environment, kReportVariable, PathTo(report_));
+              Format("{} {}", library, GetVariable(environment, "LD_PRELOAD")));
+  SetVariable(environment, kCatcherVariable, library);
+  SetVariable(environment, kReportVariable, report);
   SetVariable(environment, mode, value);
   SetVariable(environment, "CCACHE_DISABLE", "1");  // Its hit would start no compiler.
   return environment;
+}
+
+}  // namespace
+
+Catcher::Catcher() : library_(LibraryPath()) {
+  library_file_ = Fd(open(library_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!library_file_) FailErrno(Code::kInternal, "cannot read {}", library_);
+  if (!CanPreload(library_)) library_ = PathTo(library_file_);
+}
+
+void Catcher::Exec(const Strings& arguments, std::string_view launcher) {
+  const std::string library = LibraryPath();
+  if (!CanPreload(library) || access(library.c_str(), R_OK) != 0) return;
+  const Strings environment =
+      WithCatcher(CurrentEnvironment(), library, "/dev/null", kLauncherVariable, launcher);
+  execve(arguments[0].c_str(), const_cast<char**>(CStrings(arguments).data()),
+         const_cast<char**>(CStrings(environment).data()));
+}
+
+Strings Catcher::AddTo(Strings environment, const char* mode, std::string_view value) const {
+  return WithCatcher(std::move(environment), library_, PathTo(report_), mode, value);
 }
 
 WrapperProbe::WrapperProbe(Strings arguments, Strings environment, std::string_view marker)

@@ -11,6 +11,10 @@ class Catcher {
   // Throws kInternal.
   Catcher();
 
+  // Becomes the wrapper `arguments[0]`, whose nvcc becomes `launcher`. There is no report. Returns
+  // if that cannot be done.
+  static void Exec(const Strings& arguments, std::string_view launcher);
+
   // `mode` is kLauncherVariable or kMarkerVariable.
   Strings AddTo(Strings environment, const char* mode, std::string_view value) const;
   std::string Report() const { return ReadFromStart(report_); }

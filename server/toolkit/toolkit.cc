@@ -70,12 +70,8 @@ Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) :
     } else {
       Probe(files, settings.scratch_folder);
       const Probed probed{info_, {nvcc_macros_.begin(), nvcc_macros_.end()}, default_standard_};
-      try {
-        if (info_.problem.empty())
-          ReplaceFile(memo + ".probe", SealRecord(digest(), 0, Encode(probed), Packing::kPlain),
-                      Durability::kCache);
-      } catch (const Error&) {  // On a full disk, the next start probes again.
-      }
+      if (info_.problem.empty())
+        ReplaceCacheFile(memo + ".probe", SealRecord(digest(), 0, Encode(probed), Packing::kPlain));
     }
     info_.parts = identity_->parts();
     info_.host_compiler = files.layout.host_compiler;

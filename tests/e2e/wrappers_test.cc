@@ -60,6 +60,31 @@ sed s/ILl0E/ILl9E/g first.ptx >k.ptx)",
   EXPECT_EQ(failed.out, "before\n");
 }
 
+TEST_F(LauncherWrappers, AScriptThatStartedNvccBeforeRunsInPlaceOfTheLauncher) {
+  const std::string nvcc = Script("nvcc", R"(echo $PPID >parent
+[ -n "$SKIP" ] || exec "$REAL_NVCC" "$@")");
+  const auto is_in_place = [] { return ReadFile("parent") == Format("{}\n", getpid()); };
+  EXPECT_EQ(Get(nvcc), "miss: 0");
+  EXPECT_FALSE(is_in_place());
+  EXPECT_EQ(Get(nvcc), "local hit: 0");
+  EXPECT_TRUE(is_in_place());
+  EXPECT_THAT(LaunchWith(nvcc, "-ptx k.cu", {"SKIP=1", "ARCHD_LOG=info"}).output.err,
+              HasSubstr("neither is one nor starts one"));
+}
+
+TEST_F(LauncherWrappers, VariablesThatAScriptSetsThroughEnvReachNvcc) {
+  const Strings outer = {"NVCC_APPEND_FLAGS=-DN=1"};
+  for (const auto& [words, outcome] :
+       {std::pair("", "miss: 1"),
+        {"NVCC_APPEND_FLAGS=-DN=9 NVCC_APPEND_FLAGS=-DN=2", "miss: 2"},
+        {"NVCC_APPEND_FLAGS= NVCC_PREPEND_FLAGS=-DN=3", "miss: 3"},
+        {"--unset=NVCC_APPEND_FLAGS", "miss: 0"}}) {
+    EXPECT_EQ(
+        Get(Script("nvcc", Format(R"(exec /usr/bin/env {} "$REAL_NVCC" "$@")", words)), "", outer),
+        outcome);
+  }
+}
+
 TEST_F(LauncherWrappers, AScriptThatCallsTheLauncherIsCachedOnce) {
   const std::string nvcc =
       Script("nvcc", Format(R"(exec {} "$REAL_NVCC" "$@")", Program("bin/archd-nvcc")));

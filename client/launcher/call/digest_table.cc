@@ -136,18 +136,18 @@ std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
 
 std::optional<Digest> DigestTable::OfAll(int folder, const std::string& names, Kind kind) {
   if (names.empty()) return Digest();
-  bool settled = true;
   const auto look = [&] {
-    std::string stamps = kind == Kind::kSource ? "sources" : "programs";
+    std::vector<FileStamp> stamps;
     ForEachName(names, [&](const char* name) {
-      const FileStamp stamp = StampAt(folder, name).value_or(FileStamp());
-      settled = settled && stamp.Settled();
-      stamps += BytesOf(stamp);
+      stamps.push_back(StampAt(folder, name).value_or(FileStamp()));
     });
     return stamps;
   };
-  const std::string stamps = look();
-  return Remember(stamps, [&] {
+  const std::vector<FileStamp> stamps = look();
+  std::string subject = kind == Kind::kSource ? "sources" : "programs";
+  subject.append(reinterpret_cast<const char*>(stamps.data()), stamps.size() * sizeof(FileStamp));
+  return Remember(subject, [&] {
+    const bool settled = std::ranges::all_of(stamps, &FileStamp::Settled);
     std::string digests;
     bool whole = true;
     ForEachName(names, [&](const char* name) {
@@ -155,7 +155,7 @@ std::optional<Digest> DigestTable::OfAll(int folder, const std::string& names, K
       whole = whole && digest;
       digests += digest.value_or(Digest()).bytes();
     });
-    return whole ? Finding{Digest::Of(digests), look() == stamps && settled} : Finding();
+    return whole ? Finding{Digest::Of(digests), settled && look() == stamps} : Finding();
   });
 }
 
