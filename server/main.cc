@@ -77,7 +77,7 @@ RpcServer::Options PlanListeners(const Settings& settings, std::vector<Fd>& lock
 }
 
 // Returns at SIGTERM or SIGINT, or when a daemon that was started on demand is no longer wanted.
-void WaitForEnd(const sigset_t& signals, const Settings& settings, const Daemon& daemon,
+void WaitForEnd(const sigset_t& signals, const Settings& settings, Daemon& daemon,
                 const RpcServer& server, const std::string& socket) {
   const timespec second{1, 0};
   while (sigtimedwait(&signals, nullptr, &second) < 0) {
@@ -116,7 +116,7 @@ void Serve(const Settings& settings) {
   if (!settings.trusted_proxy && (https || !options.tcp_addresses.empty())) {
     certificate =
         settings.tls_certificate.empty()
-            ? OwnCertificate(daemon.folder(), daemon.ledger())
+            ? OwnCertificate(daemon.folder(), daemon.admin_log())
             : LoadCertificate(settings.tls_certificate, settings.tls_key, settings.tls_authority);
     options.certificate = &*certificate;
   }

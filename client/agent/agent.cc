@@ -10,6 +10,7 @@
 #include "client/agent/forwarder.h"
 #include "client/agent/process_settings.h"
 #include "client/core/epoch_check.h"
+#include "common/base/log.h"
 #include "common/base/socket.h"
 
 namespace archd::impl {
@@ -34,7 +35,9 @@ class Agent {
         if (call.method.empty()) return FinishEpochCheck(call);
         if (!forwarder_.Forward(call, client)) break;
       }
-    } catch (const std::exception&) {  // The client sees the connection close, and tries again.
+    } catch (
+        const std::exception& error) {  // The client sees the connection close, and tries again.
+      Log(Level::kDebug, "client dropped", {{"cause", error.what()}});
     }
   }
 
@@ -88,7 +91,8 @@ void RunAgent() {
   try {
     std::ignore = chdir("/");
     Main();
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    Log(Level::kError, "the agent ends", {{"cause", error.what()}});
     _exit(1);
   }
   _exit(0);

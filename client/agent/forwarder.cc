@@ -38,7 +38,7 @@ RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
     default:
       break;
   }
-  if (Contains(text, "certificate verify failed") || Contains(text, "is not in peer certificate")) {
+  if (text.contains("certificate verify failed") || text.contains("is not in peer certificate")) {
     return {{},
             true,
             Code::kDenied,
@@ -50,14 +50,14 @@ RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
           true,
           Code::kUnavailable,
           Format("cannot reach {}: {}", endpoint.Describe(),
-                 text.substr(Contains(text, "last error: ") ? text.find("last error: ") + 12 : 0))};
+                 text.substr(text.contains("last error: ") ? text.find("last error: ") + 12 : 0))};
 }
 
 // One call, as a stream both ways, which serves for every kind of method.
-class Call {
+class GrpcCall {
  public:
-  Call(const std::shared_ptr<grpc::Channel>& channel, const RelayCall& call, const Fd& client,
-       Millis patience)
+  GrpcCall(const std::shared_ptr<grpc::Channel>& channel, const RelayCall& call, const Fd& client,
+           Millis patience)
       : client_(client), patience_(patience) {
     if (!call.endpoint.token.empty())
       context_.AddMetadata("authorization", "Bearer " + call.endpoint.token);
@@ -137,7 +137,7 @@ bool Forwarder::Forward(const RelayCall& relayed, const Fd& client) {
     const Millis patience = attempt + 1 < count && !relayed.once
                                 ? std::max(kLongSilence, Millis(relayed.silence_ms / 2))
                                 : Millis::max();
-    Call call(order[0].channel, relayed, client, patience);
+    GrpcCall call(order[0].channel, relayed, client, patience);
     bool answered = false;
     for (grpc::Slice reply; call.Read(reply); answered = true) {
       if (!SendFrame(client, Encode(RelayEvent{

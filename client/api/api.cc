@@ -99,13 +99,13 @@ Request Convert(const archd_request& given, const std::function<const Device&()>
                   List(given.link),    ParseCompiler(Text(given.compiler))};
   if (given.source != nullptr) request.text = given.source;
   if (given.embedded != nullptr) request.embedded = Bundle::At(given.embedded);
-  Want& want = request.want;
-  want.toolkit = CanonicalPin(Text(given.toolkit));
-  want.needs = Target::ParseList(Text(given.needs));
-  if (given.virtual_arch != nullptr) want.virtual_arch = Target::Parse(given.virtual_arch);
-  want.target = given.target != nullptr ? Target::Parse(given.target) : Target::Device(device().sm);
-  if (given.target == nullptr) want.driver = device().driver;
-  if (given.driver != nullptr) want.driver = CudaVersion::Parse(given.driver);
+  TargetSpec& spec = request.spec;
+  spec.toolkit = CanonicalPin(Text(given.toolkit));
+  spec.needs = Target::ParseList(Text(given.needs));
+  if (given.virtual_arch != nullptr) spec.virtual_arch = Target::Parse(given.virtual_arch);
+  spec.target = given.target != nullptr ? Target::Parse(given.target) : Target::Device(device().sm);
+  if (given.target == nullptr) spec.driver = device().driver;
+  if (given.driver != nullptr) spec.driver = CudaVersion::Parse(given.driver);
   return request;
 }
 

@@ -13,16 +13,16 @@
 namespace archd::impl {
 namespace {
 
-std::vector<Want> Wants(const SourceFlags& flags, Want want) {
+std::vector<TargetSpec> Wants(const SourceFlags& flags, TargetSpec spec) {
   std::vector<Target> targets = flags.Targets();
   if (targets.empty()) {
     for (const Device& device : Device::All()) {
       const Target target = Target::Device(device.sm);
       if (std::count(targets.begin(), targets.end(), target) == 0) targets.push_back(target);
-      if (!want.driver) want.driver = device.driver;
+      if (!spec.driver) spec.driver = device.driver;
     }
   }
-  std::vector<Want> wants(targets.size(), want);
+  std::vector<TargetSpec> wants(targets.size(), spec);
   for (size_t i = 0; i < targets.size(); ++i) wants[i].target = targets[i];
   return wants;
 }
@@ -69,9 +69,9 @@ std::optional<LaunchShape> ShapeOf(const BuildFlags& flags) {
 }
 
 // Prints each source's variants as they come, and keeps the worst exit status.
-class Report {
+class BuildReport {
  public:
-  explicit Report(const BuildFlags& flags) : flags_(flags), shape_(ShapeOf(flags)) {}
+  explicit BuildReport(const BuildFlags& flags) : flags_(flags), shape_(ShapeOf(flags)) {}
 
   void Begin(const std::string& source) {
     json_.push_back({{"source", source}, {"output", nullptr}, {"variants", Json::array()}});
@@ -180,7 +180,7 @@ class Report {
 
 int Build(const BuildFlags& flags) {
   Request pattern = flags.source.ToRequest();
-  const std::vector<Want> wants = Wants(flags.source, pattern.want);
+  const std::vector<TargetSpec> wants = Wants(flags.source, pattern.spec);
   Strings sources = flags.files;
   if (flags.link) {
     pattern.link.assign(sources.begin() + 1, sources.end());
@@ -189,13 +189,13 @@ int Build(const BuildFlags& flags) {
   const Strings outputs = Outputs(sources, flags.output);
   std::vector<Request> requests;
   for (const std::string& source : sources) {
-    for (const Want& want : wants) {
+    for (const TargetSpec& spec : wants) {
       requests.push_back(pattern);
       requests.back().file = source;
-      requests.back().want = want;
+      requests.back().spec = spec;
     }
   }
-  Report report(flags);
+  BuildReport report(flags);
   const Batch batch(std::make_shared<const Config>(Config::Load()), std::move(requests), {});
   ProgressLine progress;
   for (size_t source = 0; source < sources.size(); ++source) {

@@ -29,7 +29,7 @@ class Recording {
   void Fetch(const std::vector<Request>& sources, const std::vector<Target>& devices) const {
     std::vector<Request> requests;
     for (const Request& source : sources) {
-      for (const Target& device : devices) requests.emplace_back(source).want.target = device;
+      for (const Target& device : devices) requests.emplace_back(source).spec.target = device;
     }
     const Batch batch(
         std::make_shared<const Config>(Config::Load({{"record", folder()}, {"bundle", ""}})),
@@ -65,15 +65,15 @@ std::set<std::string> AddSources(const std::vector<Request>& requests,
   std::set<std::string> paths;
   Workspace workspace("");
   for (Request request : requests) {
-    request.want.target = Target::Device(90);  // An action needs one. Each load brings its own.
+    request.spec.target = Target::Device(90);  // An action needs one. Each load brings its own.
     for (Input& input : Input::ForRequest(request, workspace)) {
       std::vector<AbsentPaths> absent;
       for (const Target& device : devices) {
         Input probe = input;
-        Want want = request.want;
-        want.target = device;
+        TargetSpec spec = request.spec;
+        spec.target = device;
         for (std::optional<Result> result;
-             (result = found.Get(RequestKey(probe.source(), want)));) {
+             (result = found.Get(RequestKey(probe.source(), spec)));) {
           Append(absent, result->absent);
           if (!probe.Extend(result->absent, workspace)) break;
         }
@@ -98,7 +98,7 @@ std::set<std::string> AddSources(const std::vector<Request>& requests,
 
 void RecordRun(Strings command, const Recording& recording) {
   if (command.empty()) Fail(Code::kInvalid, "--run needs a command after --");
-  if (!Contains(command[0], "/")) {
+  if (!command[0].contains('/')) {
     const std::string program = FindOnPath(command[0]);
     if (program.empty()) Fail(Code::kInvalid, "there is no {} on PATH", command[0]);
     command[0] = program;
@@ -111,7 +111,7 @@ void RecordRun(Strings command, const Recording& recording) {
 
 std::vector<Request> Requests(const BundleFlags& flags) {
   Request pattern = flags.source.ToRequest();
-  Config::Load().Pin(pattern.want);
+  Config::Load().Pin(pattern.spec);
   std::vector<Request> requests;
   for (const std::string& file : flags.files) {
     if (const std::string real = RealPath(file); !real.empty() && real == RealPath(flags.output))
@@ -161,7 +161,7 @@ int WriteBundle(const BundleFlags& flags) {
       const auto embedded = std::make_shared<const Bundle>("the new bundle", *bytes, bytes);
       for (Request& request : requests)
         request = {
-            .file = request.file, .link = request.link, .want = request.want, .embedded = embedded};
+            .file = request.file, .link = request.link, .spec = request.spec, .embedded = embedded};
     }
     recording.Fetch(requests, devices);
   }

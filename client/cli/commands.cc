@@ -11,10 +11,10 @@ Request SourceFlags::ToRequest() const {
     request.options.push_back(IncludeOption(folder));
   for (const std::string& macro : macros) Append(request.options, {"-D", macro});
   Append(request.options, options);
-  request.want.toolkit = CanonicalPin(toolkit);
-  request.want.needs = Target::ParseList(needs);
-  if (!driver.empty()) request.want.driver = CudaVersion::Parse(driver);
-  if (!virtual_arch.empty()) request.want.virtual_arch = Target::Parse(virtual_arch);
+  request.spec.toolkit = CanonicalPin(toolkit);
+  request.spec.needs = Target::ParseList(needs);
+  if (!driver.empty()) request.spec.driver = CudaVersion::Parse(driver);
+  if (!virtual_arch.empty()) request.spec.virtual_arch = Target::Parse(virtual_arch);
   return request;
 }
 

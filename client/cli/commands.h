@@ -66,7 +66,7 @@ int Warm(const SourceFlags& flags, const std::string& within);
 struct TokenFlags {
   std::string name;
   std::string role;
-  std::string space;
+  std::string name_space;
   std::string parent;
   std::string quota_bytes;
   uint32_t quota_jobs = 0;
@@ -80,7 +80,7 @@ int RevokeToken(const std::string& name);
 struct PurgeFlags {
   std::string source;
   std::string toolkit;
-  std::string space;
+  std::string name_space;
   std::string token;
 };
 int Purge(const PurgeFlags& flags);

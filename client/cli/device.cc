@@ -13,7 +13,7 @@ int ShowDevices(const std::string& name, bool json) {
   std::vector<Host> hosts;
   if (name.empty()) {
     hosts = VisibleHosts();
-  } else if (Contains(name, ".") || name.starts_with("sm_")) {
+  } else if (name.contains('.') || name.starts_with("sm_")) {
     hosts.push_back({"", Target::Parse(name).sm});
   } else {
     const Gpu gpu = FindGpu(name);

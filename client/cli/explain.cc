@@ -4,7 +4,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
 #include "client/core/local_cache.h"
-#include "client/launcher/tally.h"
+#include "client/launcher/statistics.h"
 
 namespace archd::impl {
 
@@ -23,7 +23,7 @@ int Explain(const std::string& file, const SourceFlags& flags, bool with_key) {
   std::vector<Target> targets = flags.Targets();
   if (targets.empty()) targets.emplace_back();
   for (const Target& target : targets) {
-    request.want.target = target;
+    request.spec.target = target;
     const std::string text = ExplainRequest(config, request, with_key);
     Print(text.empty() && launched.empty()
               ? Format("The local cache remembers no request for {}.\n", FullPath(file))

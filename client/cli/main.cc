@@ -215,7 +215,7 @@ class CommandLine {
                 [this] { return Purge(purge_); });
     Add(purge, "--source", purge_.source, "NAME", "Variants of sources with this file name");
     Add(purge, "--toolkit", purge_.toolkit, "VERSION", "Variants built by this toolkit");
-    Add(purge, "--namespace", purge_.space, "NAME", "All of a namespace");
+    Add(purge, "--namespace", purge_.name_space, "NAME", "All of a namespace");
     Add(purge, "--token", purge_.token, "NAME", "All that a token sent or had built");
   }
 
@@ -230,7 +230,7 @@ class CommandLine {
     Add(create, "NAME", token_.name, "", "For lists and logs")->required();
     Add(create, "--role", token_.role, "ROLE", "read, build, publish or admin")->required();
     Add(create, "--expires", token_.expires, "TIME", "Lifetime, such as 30d");
-    Add(create, "--namespace", token_.space, "NAME", "Default: your own");
+    Add(create, "--namespace", token_.name_space, "NAME", "Default: your own");
     Add(create, "--parent", token_.parent, "NAME", "A namespace whose results this one may read");
     Add(create, "--quota-bytes", token_.quota_bytes, "SIZE", "Most that the namespace stores");
     Add(create, "--quota-jobs", token_.quota_jobs, "N", "Most compiles that it runs at once");

@@ -13,7 +13,7 @@ namespace {
 // Last, so that a sanitizer's runtime stays first.
 void AddTo(const char* variable, const std::string& item) {
   const std::string old = GetEnv(variable);
-  if (!Contains(old, item)) setenv(variable, (old.empty() ? item : old + ":" + item).c_str(), 1);
+  if (!old.contains(item)) setenv(variable, (old.empty() ? item : old + ":" + item).c_str(), 1);
 }
 
 }  // namespace
@@ -23,11 +23,11 @@ int RunProgram(const Strings& command) {
   Config::Load();  // The shim says nothing of a wrong setting.
   const std::string folder = InstallPrefix() + "/lib";
   const std::string name = "libarchd-shim.so";
-  if (!FileStamp::Of(JoinPath(folder, name)) || Contains(folder, ":"))
+  if (!FileStamp::Of(JoinPath(folder, name)) || folder.contains(':'))
     Fail(Code::kInvalid, "{}/{} is missing, or has a colon in its path", folder, name);
   // LD_PRELOAD cannot hold a space.
-  if (Contains(folder, " ")) AddTo("LD_LIBRARY_PATH", folder);
-  AddTo("LD_PRELOAD", Contains(folder, " ") ? name : JoinPath(folder, name));
+  if (folder.contains(' ')) AddTo("LD_LIBRARY_PATH", folder);
+  AddTo("LD_PRELOAD", folder.contains(' ') ? name : JoinPath(folder, name));
   execvp(command[0].c_str(), const_cast<char**>(CStrings(command).data()));
   FailErrno(Code::kInvalid, "cannot run {}", command[0]);
 }

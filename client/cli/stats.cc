@@ -4,7 +4,7 @@
 #include "client/cli/ask.h"
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
-#include "client/launcher/tally.h"
+#include "client/launcher/statistics.h"
 
 namespace archd::impl {
 namespace {

@@ -38,8 +38,9 @@ int CreateToken(const TokenFlags& flags) {
   const TokenInfo token{
       .name = flags.name,
       .role = ParseRole(flags.role),
-      .space = {flags.space, flags.parent,
-                flags.quota_bytes.empty() ? 0 : ParseSize(flags.quota_bytes), flags.quota_jobs},
+      .name_space = {flags.name_space, flags.parent,
+                     flags.quota_bytes.empty() ? 0 : ParseSize(flags.quota_bytes),
+                     flags.quota_jobs},
       .expires = flags.expires.empty() ? 0 : UnixSeconds() + ParseSeconds(flags.expires)};
   const Credentials credentials = Change(CreateTokenRequest{token});
   std::string address = flags.address.empty() ? credentials.address : flags.address;
@@ -68,19 +69,19 @@ int ListTokens(bool json) {
   Json list = Json::array();
   std::vector<Strings> rows = {{"NAME", "ROLE", "NAMESPACE", "CREATED", "EXPIRES"}};
   for (const TokenInfo& token : Ask(ListTokensRequest()).tokens) {
-    const Namespace& space = token.space;
+    const Namespace& name_space = token.name_space;
     list.push_back({{"name", token.name},
                     {"role", RoleName(token.role)},
-                    {"namespace", space.name},
-                    {"parent", space.parent},
-                    {"quota_bytes", space.most_bytes},
-                    {"quota_jobs", space.most_jobs},
+                    {"namespace", name_space.name},
+                    {"parent", name_space.parent},
+                    {"quota_bytes", name_space.max_bytes},
+                    {"quota_jobs", name_space.max_jobs},
                     {"created", token.created},
                     {"expires", token.expires}});
-    rows.push_back({token.name, std::string(RoleName(token.role)),
-                    space.name + (space.parent.empty() ? "" : ", reads " + space.parent),
-                    FormatTime(token.created),
-                    token.expires == 0 ? "never" : FormatTime(token.expires)});
+    rows.push_back(
+        {token.name, std::string(RoleName(token.role)),
+         name_space.name + (name_space.parent.empty() ? "" : ", reads " + name_space.parent),
+         FormatTime(token.created), token.expires == 0 ? "never" : FormatTime(token.expires)});
   }
   json ? PrintJson(list) : PrintTable(rows);
   return kDone;

@@ -34,7 +34,7 @@ int Stop() {
 }
 
 int Purge(const PurgeFlags& flags) {
-  const PurgeReply reply = Ask(PurgeRequest{flags.space, std::string(NameOf(flags.source)),
+  const PurgeReply reply = Ask(PurgeRequest{flags.name_space, std::string(NameOf(flags.source)),
                                             CanonicalPin(flags.toolkit), flags.token});
   Print(Format("Purged {} variants; {} freed.\n", reply.variants, FormatSize(reply.bytes)));
   return kDone;

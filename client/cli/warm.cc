@@ -16,7 +16,7 @@ class BinaryWarmer {
  public:
   explicit BinaryWarmer(const SourceFlags& flags) {
     for (const Target& target : flags.Targets())
-      hosts_.push_back({"", target.sm, flags.ToRequest().want.driver});
+      hosts_.push_back({"", target.sm, flags.ToRequest().spec.driver});
   }
 
   void Add(const std::string& name, const DeviceCode& code) {
@@ -107,7 +107,7 @@ int WarmBinaries(const Strings& paths, const SourceFlags& flags) {
 }
 
 int Warm(const SourceFlags& flags, const std::string& within) {
-  WarmRequest request{flags.Targets(), flags.ToRequest().want.driver, ParseSeconds(within)};
+  WarmRequest request{flags.Targets(), flags.ToRequest().spec.driver, ParseSeconds(within)};
   // "sm_100" here means that GPU, which will ask for whatever suits it best.
   for (Target& target : request.targets) {
     if (target.suffix == Target::Suffix::kNone && !target.is_ptx())

@@ -21,7 +21,9 @@ struct EmbeddedSource {
   Action action;
   FileSet files;
 
-  static auto Fields(auto& m) { return std::tie(m.name, m.action, m.files); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.name}, Field{2, m.action}, Field{3, m.files});
+  }
 };
 
 // Thread-safe. Everything throws kInvalid for a bundle that is damaged or of a newer format.

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "common/base/attempt.h"
 #include "common/base/locations.h"
 #include "common/base/process.h"
 #include "common/base/toml.h"
@@ -23,7 +24,7 @@ std::string CanonicalAddress(const std::string& address) {
   const bool plain = Consume(rest, "http://");
   Consume(rest, "https://");
   const size_t colon = rest.rfind(':');
-  if (colon == std::string_view::npos || colon == 0 || Contains(rest, "/") ||
+  if (colon == std::string_view::npos || colon == 0 || rest.contains('/') ||
       ParseNumber(rest.substr(colon + 1)).value_or(UINT64_MAX) > UINT16_MAX) {
     Fail(Code::kInvalid, "the server address '{}' is not unix:PATH, HOST:PORT or http://HOST:PORT",
          address);
@@ -61,7 +62,7 @@ void RequireNoServerMeant(const Endpoint& endpoint, const std::string& incomplet
 std::string CanonicalPin(std::string_view pin) {
   if (Trim(pin).empty()) return {};
   const CudaVersion version = CudaVersion::Parse(pin);
-  return Contains(pin, ".") ? version.ToString() : std::to_string(version.major);
+  return pin.contains('.') ? version.ToString() : std::to_string(version.major);
 }
 
 Config Config::Load(std::map<std::string, std::string> overrides) {
@@ -97,10 +98,10 @@ Config Config::Load(std::map<std::string, std::string> overrides) {
   config.toolkit = CanonicalPin(take("toolkit"));
   config.offline = ParseSwitch("offline", take("offline"));
   const std::string folder = take("cache_dir");
-  try {
+  // There may be no home, and a read-only /tmp.
+  BestEffort("choose a cache folder", [&] {
     config.cache_folder = folder.empty() ? UserCacheFolder() + "/local" : AbsolutePath(folder);
-  } catch (const Error&) {  // There is no home, and /tmp is read-only.
-  }
+  });
   const std::string bundles = take("bundle");
   for (const std::string_view bundle : Split(bundles, ":,"))
     config.bundles.push_back(AbsolutePath(std::string(Trim(bundle))));

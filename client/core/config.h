@@ -25,8 +25,9 @@ struct Endpoint {
   std::string Describe() const {
     return is_private() ? "the private daemon" : "the daemon at " + address;
   }
-  static auto Fields(auto& m) {
-    return std::tie(m.address, m.token, m.ca_certificate, m.server_name);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.address}, Field{2, m.token}, Field{3, m.ca_certificate},
+          Field{4, m.server_name});
   }
 };
 
@@ -43,8 +44,8 @@ struct Config {
   Millis patience = Seconds(10);              // For a daemon that does not answer.
 
   // Gives a request that names no toolkit the configured one.
-  void Pin(Want& want) const {
-    if (want.toolkit.empty()) want.toolkit = toolkit;
+  void Pin(TargetSpec& spec) const {
+    if (spec.toolkit.empty()) spec.toolkit = toolkit;
   }
 
   // Each setting comes from `overrides`, else from ARCHD_<NAME>, else from the file. The key

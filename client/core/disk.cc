@@ -26,7 +26,7 @@ std::string NormalizeSource(std::string text, std::string_view name) {
          "{} is saved as UTF-16, which CUDA's compilers cannot read; save it as UTF-8", name);
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (Contains(text, "\r")) {
+  if (text.contains('\r')) {
     text = ReplaceAll(text, "\r\n", "\n");
     std::replace(text.begin(), text.end(), '\r', '\n');
   }

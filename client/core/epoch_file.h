@@ -11,6 +11,19 @@ namespace archd::impl {
 // read-only, the file is kept in the user's runtime folder.
 class EpochFile {
  public:
+  // The file's content.
+  struct State {
+    uint64_t epoch = 0;
+    uint64_t answered_ms = 0;
+    bool away = false;
+    Digest refused_token;
+
+    static void Fields(auto& m, auto visit) {
+      visit(Field{1, m.epoch}, Field{2, m.answered_ms}, Field{3, m.away},
+            Field{4, m.refused_token});
+    }
+  };
+
   // Without a path, nothing is kept.
   EpochFile() = default;
   EpochFile(std::string path, std::string_view token);
@@ -32,17 +45,6 @@ class EpochFile {
   void NoteRefusal();
 
  private:
-  struct State {
-    uint64_t epoch = 0;
-    uint64_t answered_ms = 0;
-    bool away = false;
-    Digest refused_token;
-
-    static auto Fields(auto& m) {
-      return std::tie(m.epoch, m.answered_ms, m.away, m.refused_token);
-    }
-  };
-
   void Load();
   void LoadIfNewer(const std::string& path);
   void Save();

@@ -15,8 +15,8 @@ namespace {
 constexpr size_t kUploadBytes = 4 << 20;
 constexpr size_t kFilesPerCall = 200'000;
 // A header that only a macro names costs two rounds: one to learn of it, one to send it.
-constexpr int kMostRounds = 500;
-constexpr int kMostRoundsInPlace = 8;
+constexpr int kMaxRounds = 500;
+constexpr int kMaxRoundsInPlace = 8;
 
 }  // namespace
 
@@ -88,9 +88,9 @@ void Resolution::Exchange(Peer& peer, const Connection::Patience& patience) {
   size_t files = 0;
   for (Step* step : Pending()) {
     if (steps.size() == limits::kBatch || files > kFilesPerCall) break;
-    if (++step->rounds > kMostRounds) {
+    if (++step->rounds > kMaxRounds) {
       Conclude(step->request, Error(Code::kLimit, Format("{}: no result after {} exchanges with {}",
-                                                         step->input.shown(), kMostRounds,
+                                                         step->input.shown(), kMaxRounds,
                                                          peer.connection.endpoint().Describe())));
       continue;
     }
@@ -129,8 +129,8 @@ void Resolution::Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& o
   if (outcome.record.empty()) {
     // A toolkit changed or a file was evicted during the job: ask again, but not for ever.
     if (outcome.failure.code == Code::kUnavailable) {
-      step.rounds += kMostRounds / kMostRoundsInPlace;
-      if (step.rounds < kMostRounds) return;
+      step.rounds += kMaxRounds / kMaxRoundsInPlace;
+      if (step.rounds < kMaxRounds) return;
     }
     throw input.Explain(outcome.failure);
   }
@@ -158,7 +158,7 @@ void Resolution::Accept(Peer& peer, Step& step, uint64_t epoch, const Outcome& o
   if (!input.Loads(result)) {
     Fail(Code::kUnsupported,
          "{}: its code needs a driver for CUDA {}, and this one supports {}; update the driver",
-         input.shown(), result.oldest_driver.ToString(), input.action().want.driver.ToString());
+         input.shown(), result.oldest_driver.ToString(), input.action().spec.driver.ToString());
   }
   const Origin origin = outcome.compiled ? Origin::kCompiled : Origin::kServer;
   if (input.action().kind == Action::Kind::kCompile) {

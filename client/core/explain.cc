@@ -33,7 +33,7 @@ const Moment* Previous(std::span<const Moment> moments, const std::string& path,
   const Moment* other = nullptr;
   for (auto moment = moments.rbegin(); moment != moments.rend(); ++moment) {
     if (moment->entry->path != path) continue;
-    if (moment->entry->action.want.target == target) return &*moment;
+    if (moment->entry->action.spec.target == target) return &*moment;
     if (other == nullptr) other = &*moment;
   }
   return other;
@@ -105,40 +105,40 @@ Strings Compare(const Moment& before, const Moment& after) {
       reasons.push_back(Format("{} changed: {} to {}", what, from.empty() ? "none" : from,
                                to.empty() ? "none" : to));
   };
-  const auto needs = [](const Want& want) {
+  const auto needs = [](const TargetSpec& spec) {
     Strings names;
-    for (const Target& need : want.needs) names.push_back(need.ToString());
+    for (const Target& need : spec.needs) names.push_back(need.ToString());
     return Join(names, ",");
   };
-  const auto pinned = [](const Want& want) {
-    return want.virtual_arch ? want.virtual_arch.ToString() : "";
+  const auto pinned = [](const TargetSpec& spec) {
+    return spec.virtual_arch ? spec.virtual_arch.ToString() : "";
   };
   if (old.main != action.main) reasons.push_back("source changed: " + after.entry->path);
   CompareLists("option", old.options, action.options, reasons);
   CompareLists("kernel name", old.expressions, action.expressions, reasons);
   CompareLists("folder", before.entry->folders, after.entry->folders, reasons);
-  changed("target", old.want.target.ToString(), action.want.target.ToString());
+  changed("target", old.spec.target.ToString(), action.spec.target.ToString());
   changed("compiler", CompilerName(old.compiler), CompilerName(action.compiler));
-  changed("toolkit pin", old.want.toolkit, action.want.toolkit);
-  changed("needs", needs(old.want), needs(action.want));
-  changed("virtual architecture", pinned(old.want), pinned(action.want));
+  changed("toolkit pin", old.spec.toolkit, action.spec.toolkit);
+  changed("needs", needs(old.spec), needs(action.spec));
+  changed("virtual architecture", pinned(old.spec), pinned(action.spec));
   CompareToolkits(*before.entry, *after.entry, reasons);
   CompareFiles(before, after, reasons);
   return reasons;
 }
 
 std::string List(Strings reasons) {
-  constexpr size_t kMostReasons = 20;
-  if (reasons.size() > kMostReasons) {
-    reasons[kMostReasons] = Format("and {} more", reasons.size() - kMostReasons);
-    reasons.resize(kMostReasons + 1);
+  constexpr size_t kMaxReasons = 20;
+  if (reasons.size() > kMaxReasons) {
+    reasons[kMaxReasons] = Format("and {} more", reasons.size() - kMaxReasons);
+    reasons.resize(kMaxReasons + 1);
   }
   return "  " + Join(reasons, "\n  ") + "\n";
 }
 
 std::string ExplainMiss(const std::vector<Moment>& moments, const Moment& miss) {
   const JournalEntry& entry = *miss.entry;
-  const Target& target = entry.action.want.target;
+  const Target& target = entry.action.spec.target;
   const bool compiled = entry.origin == Origin::kCompiled;
   const Moment* before = Previous({moments.data(), &miss}, entry.path, target);
   Strings reasons =
@@ -156,7 +156,7 @@ std::string ExplainMiss(const std::vector<Moment>& moments, const Moment& miss) 
 }
 
 void FillFromLastTime(const JournalEntry& last, Request& request) {
-  if (!request.want.target) request.want = last.action.want;
+  if (!request.spec.target) request.spec = last.action.spec;
   if (!request.options.empty() || !request.expressions.empty() ||
       request.compiler != Compiler::kAuto)
     return;
@@ -171,7 +171,7 @@ void FillFromLastTime(const JournalEntry& last, Request& request) {
 std::string ListKey(const Input& input) {
   std::vector<KeyField> fields;
   RequestKey(SourceDigest(input.action(), FileSetDigest(input.headers()->set, &fields), &fields),
-             input.action().want, &fields);
+             input.action().spec, &fields);
   std::string text = "Its key:\n";
   for (const KeyField& field : fields) text += Format("  {} = {}\n", field.tag, field.value);
   return text;
@@ -179,13 +179,13 @@ std::string ListKey(const Input& input) {
 
 }  // namespace
 
-std::string ExplainRecent(const Config& config, size_t most) {
+std::string ExplainRecent(const Config& config, size_t limit) {
   const std::vector<JournalPage> pages =
       ReadJournal(LocalCache(config, config.endpoints[0]).folder());
   const std::vector<Moment> moments = Flatten(pages);
   std::set<std::string> seen;
   std::string text;
-  for (auto moment = moments.rbegin(); moment != moments.rend() && seen.size() < most; ++moment) {
+  for (auto moment = moments.rbegin(); moment != moments.rend() && seen.size() < limit; ++moment) {
     if (seen.insert(moment->entry->path).second) text += ExplainMiss(moments, *moment);
   }
   return text;
@@ -196,20 +196,20 @@ std::string ExplainRequest(const Config& config, Request request, bool with_key)
   const std::vector<JournalPage> pages = ReadJournal(cache.folder());
   const std::vector<Moment> moments = Flatten(pages);
   const std::string path = FullPath(request.file);
-  const Moment* last = Previous(moments, path, request.want.target);
+  const Moment* last = Previous(moments, path, request.spec.target);
   if (last != nullptr) FillFromLastTime(*last->entry, request);
-  if (!request.want.target) {
+  if (!request.spec.target) {
     ReadSource(request.file);
     return {};
   }
-  config.Pin(request.want);
+  config.Pin(request.spec);
 
   Workspace workspace(cache.folder());
   Input input = std::move(Input::ForRequest(request, workspace)[0]);
   std::optional<LocalCache::Entry> cached;
   while ((cached = cache.Get(input.Key())) && input.Extend(cached->result.absent, workspace)) {
   }
-  std::string text = Format("{} for {} ", path, request.want.target.ToString());
+  std::string text = Format("{} for {} ", path, request.spec.target.ToString());
   if (cached && !cached->result.image.empty()) {
     text += cached->outdated ? "is in the local cache, but will be checked again: the daemon's "
                                "toolkits changed, or it was purged.\n"

@@ -6,8 +6,8 @@
 
 namespace archd::impl {
 
-// The latest miss of each of the `most` sources that missed last.
-std::string ExplainRecent(const Config& config, size_t most);
+// The latest miss of each of the `limit` sources that missed last.
+std::string ExplainRecent(const Config& config, size_t limit);
 
 // Whether `request` would miss now and why, then why it last did. What it leaves unset is taken
 // from that last time. With `with_key`, also lists the fields of its key. Empty if there is no

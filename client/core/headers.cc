@@ -112,7 +112,7 @@ class Collector {
       });
       if (first == alike.end()) {
         alike.push_back(now);
-      } else if (first->identity != own.identity && Contains(ReadHeader(roots_, own), "once")) {
+      } else if (first->identity != own.identity && ReadHeader(roots_, own).contains("once")) {
         own.copy_of = first->identity + 1;
       }
     }
@@ -151,8 +151,7 @@ void CheckMayBeSent(const Roots& roots, const Root& root, std::string_view spelt
   const std::string path = NormalPath(JoinPath(RealPath(root.folder), spelt));
   for (const Root& other : roots) {
     const std::string folder = other.folder.empty() ? "" : RealPath(other.folder);
-    if (!folder.empty() && IsWithin(path, folder) &&
-        !Contains(path.substr(folder.size() - 1), "/."))
+    if (!folder.empty() && IsWithin(path, folder) && !path.substr(folder.size() - 1).contains("/."))
       return;
   }
   Fail(Code::kInvalid,

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "common/base/attempt.h"
 #include "common/base/process.h"
 #include "common/model/keys.h"
 #include "common/model/limits.h"
@@ -63,7 +64,7 @@ std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspac
 Input::Input(const Request& request, const std::string& shown, const std::string* text,
              Workspace& workspace)
     : action_{
-          .name = std::string(NameOf(shown)), .compiler = request.compiler, .want = request.want},
+          .name = std::string(NameOf(shown)), .compiler = request.compiler, .spec = request.spec},
       shown_(shown),
       text_(text != nullptr ? NormalizeSource(*text, shown)
                             : ReadSource(workspace.disk.Absolute(shown))) {
@@ -91,11 +92,11 @@ Input::Input(const Request& request, const EmbeddedSource& source)
          shown_);
   roots_[0].shown = FolderOf(shown_);
   if (request.compiler != Compiler::kAuto) action_.compiler = request.compiler;
-  Want want = request.want;
-  if (want.toolkit.empty()) want.toolkit = action_.want.toolkit;
-  if (want.needs.empty()) want.needs = action_.want.needs;
-  if (!want.virtual_arch) want.virtual_arch = action_.want.virtual_arch;
-  action_.want = want;
+  TargetSpec spec = request.spec;
+  if (spec.toolkit.empty()) spec.toolkit = action_.spec.toolkit;
+  if (spec.needs.empty()) spec.needs = action_.spec.needs;
+  if (!spec.virtual_arch) spec.virtual_arch = action_.spec.virtual_arch;
+  action_.spec = spec;
   Append(action_.options, options.canonical);
   SetOptions(request, action_.options);
 }
@@ -104,7 +105,7 @@ Input::Input(const Request& request, const EmbeddedSource& source)
 Input::Input(const Request& request, const FatbinEntry& ptx)
     : action_{.kind = Action::Kind::kAssemble,
               .name = "embedded.ptx",
-              .want = request.want,
+              .spec = request.spec,
               .hit_only = request.hit_only},
       shown_("PTX for " + ptx.target.ToString()),
       text_(AsImage(ptx)),
@@ -115,8 +116,8 @@ Input::Input(const Request& request, const FatbinEntry& ptx)
   SetOptions(request, ParseOptions(options).canonical);
   RequireListed(action_.options);
   action_.main = Digest::Of(text_);
-  action_.want.virtual_arch = ptx.target;
-  action_.want.reads_ptx_of = ptx.ptx_driver;
+  action_.spec.virtual_arch = ptx.target;
+  action_.spec.reads_ptx_of = ptx.ptx_driver;
   source_ = SourceDigest(action_, headers_->digest);
 }
 
@@ -163,7 +164,7 @@ Input Input::ForLink(const Input& first,
   Input link;
   link.shown_ = first.shown_;
   link.action_ = {
-      .kind = Action::Kind::kLink, .name = first.action_.name, .want = first.action_.want};
+      .kind = Action::Kind::kLink, .name = first.action_.name, .spec = first.action_.spec};
   for (const std::string& option : first.action_.options) {
     if (!option.starts_with(kDefineOption) && !option.starts_with(kUndefineOption) &&
         !option.starts_with(kPreIncludeOption)) {
@@ -179,7 +180,7 @@ Input Input::ForLink(const Input& first,
     link.images_.emplace(headers->set.files.back().digest, result->image);
     toolkit = std::max(toolkit, result->toolkit);
   }
-  link.action_.want.toolkit = toolkit.ToString();
+  link.action_.spec.toolkit = toolkit.ToString();
   headers->digest = FileSetDigest(headers->set);
   link.source_ = SourceDigest(link.action_, headers->digest);
   link.headers_ = std::move(headers);
@@ -236,12 +237,10 @@ std::optional<std::string> Input::Read(const File& file) const {
   if (const auto image = images_.find(file.digest); image != images_.end())
     return std::string(image->second);
   if (embedded_ != nullptr) return embedded_->Get(file.digest);
-  try {
-    std::string text = ReadHeader(roots_, file);
-    if (Digest::Of(text) == file.digest) return text;
-  } catch (const Error&) {  // The next scan says what is wrong, if it still is.
-  }
-  return std::nullopt;
+  // After a failure, the next scan says what is wrong, if it still is.
+  auto text = Attempt("read a header", [&] { return ReadHeader(roots_, file); });
+  if (!text || Digest::Of(*text) != file.digest) return std::nullopt;
+  return std::move(*text);
 }
 
 std::string Input::Localize(std::string_view log) const {
@@ -276,7 +275,7 @@ std::string Input::ExplainMissing(const std::string& header) const {
   if (LooksLikeToolkitHeader(header)) {
     return Format("the daemon's toolkit lacks {}: install it there, or send yours with -I", header);
   }
-  if (action_.compiler == Compiler::kNvrtc && !Contains(header, ".")) {
+  if (action_.compiler == Compiler::kNvrtc && !header.contains('.')) {
     return Format(
         "NVRTC has no standard headers such as <{}>: leave the compiler to archd, or use "
         "<cuda/std/{}>",

@@ -28,10 +28,10 @@ class Input {
   const Roots& roots() const { return roots_; }
   const std::string& shown() const { return shown_; }
   const Digest& source() const { return source_; }
-  Digest Key() const { return RequestKey(source_, action_.want); }
+  Digest Key() const { return RequestKey(source_, action_.spec); }
   // Whether the driver that is asked for loads it.
   bool Loads(const Result& result) const {
-    return !action_.want.driver || action_.want.driver >= result.oldest_driver;
+    return !action_.spec.driver || action_.spec.driver >= result.oldest_driver;
   }
   bool needs_link() const { return needs_link_; }
 

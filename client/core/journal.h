@@ -14,8 +14,9 @@ struct JournalEntry {
   std::vector<ToolkitPart> toolkit_parts;
 
   static JournalEntry For(const Input& input);
-  static auto Fields(auto& m) {
-    return std::tie(m.path, m.folders, m.action, m.origin, m.toolkit, m.toolkit_parts);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.path}, Field{2, m.folders}, Field{3, m.action}, Field{4, m.origin},
+          Field{5, m.toolkit}, Field{6, m.toolkit_parts});
   }
 };
 
@@ -25,7 +26,9 @@ struct JournalPage {
   std::vector<FileSet> file_sets;
   std::vector<JournalEntry> entries;
 
-  static auto Fields(auto& m) { return std::tie(m.time, m.file_sets, m.entries); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.time}, Field{2, m.file_sets}, Field{3, m.entries});
+  }
 };
 
 size_t AppendJournal(const std::string& cache_folder, const JournalPage& page);

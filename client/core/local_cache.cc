@@ -59,7 +59,7 @@ void Complain(const std::exception& error) {
 }  // namespace
 
 LocalCache::LocalCache(const Config& config, const Endpoint& endpoint)
-    : most_bytes_(config.cache_bytes) {
+    : max_bytes_(config.cache_bytes) {
   if (config.cache_folder.empty()) return;
   std::string folder;
   try {
@@ -131,25 +131,25 @@ void LocalCache::Settle(uint64_t other_bytes) {
 // Adds `bytes` to the running sum, which spares listing the folder for every entry, and makes room
 // for them. False if they do not fit: more than half of the cache may take only room that is free.
 bool LocalCache::Reserve(uint64_t bytes) {
-  if (bytes > most_bytes_) return false;
+  if (bytes > max_bytes_) return false;
   const Fd sum(openat(handle_.get(), "size", O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!sum) return false;
   flock(sum.get(), LOCK_EX);  // Where there are no locks, a lost update lasts until the recount.
   const std::string text = ReadAll(sum, 0).value_or("");
   const auto fields = Split(text, " ");
-  uint64_t size = fields.size() == 2 ? ParseNumber(fields[0]).value_or(most_bytes_) : 0;
+  uint64_t size = fields.size() == 2 ? ParseNumber(fields[0]).value_or(max_bytes_) : 0;
   uint64_t counted = fields.size() == 2 ? ParseNumber(fields[1]).value_or(0) : 0;
-  const bool large = bytes > most_bytes_ / 2;
-  const bool full = size > most_bytes_ - bytes;
+  const bool large = bytes > max_bytes_ / 2;
+  const bool full = size > max_bytes_ - bytes;
   if (full || UnixSeconds() - counted > kRecountSeconds) {
     RemoveFormerCacheFolders(std::string(FolderOf(folder_)));
     const uint64_t room = large ? 0 : bytes;
     // The sum errs high. If it is merely old, the folder may well be within its limit.
     if (!full || large) size = TotalBytes(ListFiles(folder_));
-    if (size > most_bytes_ - room) size = Evict(room);
+    if (size > max_bytes_ - room) size = Evict(room);
     counted = UnixSeconds();
   }
-  const bool fits = size <= most_bytes_ - bytes;
+  const bool fits = size <= max_bytes_ - bytes;
   const std::string line = Format("{:020} {:020}", size + (fits ? bytes : 0), counted);
   std::ignore = pwrite(sum.get(), line.data(), line.size(), 0);
   return fits;
@@ -161,11 +161,11 @@ uint64_t LocalCache::Evict(uint64_t room) const {
   std::vector<CachedFile> files = ListFiles(folder_);
   // A file of more than half of the cache goes first, or it would push out all the others.
   std::ranges::sort(files, std::greater(), [&](const CachedFile& file) {
-    return std::pair(file.stamp.size <= most_bytes_ / 2, file.stamp.mtime_ns);
+    return std::pair(file.stamp.size <= max_bytes_ / 2, file.stamp.mtime_ns);
   });
   uint64_t kept = 0;
   for (const CachedFile& file : files) {
-    if (room + kept + file.stamp.size <= most_bytes_ / 10 * 9) {
+    if (room + kept + file.stamp.size <= max_bytes_ / 10 * 9) {
       kept += file.stamp.size;
     } else {
       unlink(file.path.c_str());

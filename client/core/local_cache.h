@@ -3,7 +3,7 @@
 //   CACHE_DIR/ID/KEY       a record, in a file named by its request key
 //   CACHE_DIR/ID/epoch-*   what was last heard from that daemon (epoch_file.h)
 //   CACHE_DIR/ID/size      about how many bytes the folder holds, and when they were counted
-//   CACHE_DIR/ID/counts    what the launcher has done (launcher/tally.h)
+//   CACHE_DIR/ID/counts    what the launcher has done (launcher/statistics.h)
 //   CACHE_DIR/ID/digests   the launcher's file digests (launcher/call/digest_table.h)
 //   CACHE_DIR/ID/memo-*    file digests (disk.h)
 //   CACHE_DIR/ID/journal*  recent misses (journal.h)
@@ -63,7 +63,7 @@ class LocalCache {
 
   std::string folder_;
   Fd handle_;
-  uint64_t most_bytes_;
+  uint64_t max_bytes_;
   EpochFile epoch_file_;
 };
 

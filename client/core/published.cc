@@ -58,8 +58,8 @@ std::vector<Pointer> Published::Lookup(const LookupRequest& request) {
     pointers = std::move(whole->pointers);
     const Digest key = pointers.empty() ? request.package : pointers[0].package;
     if (const auto record = Record::Open(whole->piece, key))
-      packages_.try_emplace(
-          key, Package{record->TakeBody(std::move(whole->piece)), From::kDaemon, whole->epoch});
+      packages_.try_emplace(key, CachedPackage{record->TakeBody(std::move(whole->piece)),
+                                               From::kDaemon, whole->epoch});
   });
   return pointers;
 }
@@ -99,10 +99,10 @@ std::optional<LocalCache::Body> Published::GetValid(const Digest& key, bool ask_
   return std::nullopt;
 }
 
-const Published::Package* Published::Get(const Digest& key, bool ask_daemon) {
+const Published::CachedPackage* Published::Get(const Digest& key, bool ask_daemon) {
   if (!packages_.contains(key)) {
     if (std::optional<LocalCache::Body> kept = GetValid(key, ask_daemon))
-      packages_.try_emplace(key, Package{std::move(kept->bytes), From::kHere, kept->epoch});
+      packages_.try_emplace(key, CachedPackage{std::move(kept->bytes), From::kHere, kept->epoch});
   }
   const auto found = packages_.find(key);
   return found == packages_.end() ? nullptr : &found->second;
@@ -115,7 +115,7 @@ void Published::KeepLink(const Digest& key, const Link& link) {
 }
 
 void Published::Keep(const Digest& key, const Link& link) {
-  if (const Package& package = packages_.at(key); package.from == From::kDaemon)
+  if (const CachedPackage& package = packages_.at(key); package.from == From::kDaemon)
     cache_.Put(key, package.epoch, package.body);
   KeepLink(key, link);
 }

@@ -19,13 +19,13 @@ class Published {
   // A replica's list may lack what went through others; kBucket has that too.
   enum class From { kHere, kDaemon, kBucket };
   std::vector<Pointer> List(From from, const Digest& key, bool notes_only = false);
-  struct Package {
+  struct CachedPackage {
     std::string body;
     From from = From::kHere;
     uint64_t epoch = 0;  // The daemon's when it was fetched, or LocalCache::kOwnEpoch.
   };
   // From the local cache if it can be. Null if there is none; else it lasts as long as this does.
-  const Package* Get(const Digest& key, bool ask_daemon);
+  const CachedPackage* Get(const Digest& key, bool ask_daemon);
 
   // Puts a package from Get into the local cache, with a pointer to it.
   void Keep(const Digest& key, const Link& link);
@@ -55,7 +55,7 @@ class Published {
   bool has_bucket_ = false;
   bool away_ = false;  // The trouble is that it does not answer.
   std::string trouble_;
-  std::map<Digest, Package> packages_;
+  std::map<Digest, CachedPackage> packages_;
   std::set<Digest> sources_;
 };
 

@@ -16,7 +16,9 @@ struct PrivateDaemon {
   std::string program;
   Strings environment;
 
-  static auto Fields(auto& m) { return std::tie(m.socket, m.program, m.environment); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.socket}, Field{2, m.program}, Field{3, m.environment});
+  }
 };
 
 struct RelayCall {
@@ -29,8 +31,9 @@ struct RelayCall {
   // In place of a method: the agent asks for the epoch, notes it in this file, and sends nothing.
   std::string epoch_file;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.endpoint, m.method, m.request, m.silence_ms, m.once, m.daemon, m.epoch_file);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.endpoint}, Field{2, m.method}, Field{3, m.request}, Field{4, m.silence_ms},
+          Field{5, m.once}, Field{6, m.daemon}, Field{7, m.epoch_file});
   }
 };
 
@@ -42,8 +45,9 @@ struct RelayEvent {
   std::string message;
   bool still_trying = false;  // No reply: the call moves to another replica.
 
-  static auto Fields(auto& m) {
-    return std::tie(m.reply, m.ended, m.code, m.message, m.still_trying);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.reply}, Field{2, m.ended}, Field{3, m.code}, Field{4, m.message},
+          Field{5, m.still_trying});
   }
 };
 

@@ -20,7 +20,7 @@ struct Request {
   Strings expressions;
   Strings link;  // More sources for the same module: names among `headers`, or files.
   Compiler compiler = Compiler::kAuto;
-  Want want;
+  TargetSpec spec;
   std::shared_ptr<const Bundle> embedded;  // Holds `file` and `link`, in place of the disk.
   // In place of any source; several are linked. Views, which must last.
   std::vector<FatbinEntry> ptx;

@@ -24,7 +24,7 @@ Resolution::Resolution(const Config& config, std::vector<Request> requests, Deli
       requests_(std::move(requests)),
       deliver_(std::move(deliver)),
       progress_(requests_.size()) {
-  for (Request& request : requests_) config.Pin(request.want);
+  for (Request& request : requests_) config.Pin(request.spec);
   for (const std::string& path : config.bundles) bundles_.push_back(Bundle::Open(path));
   for (const Endpoint& endpoint : config.endpoints) peers_.emplace_back(config, endpoint);
   current_ = &peers_[0];
@@ -62,7 +62,7 @@ void Resolution::FailUncached() {
         Error(Code::kNotFound,
               Format("{} is not in the local cache{} for {}, and {}", step->input.shown(),
                      bundles_.empty() && !requests_[step->request].embedded ? "" : " or a bundle",
-                     step->input.action().want.target.ToString(),
+                     step->input.action().spec.target.ToString(),
                      cache_only_ ? "the load is cache-only" : "ARCHD_OFFLINE is set")));
   }
 }
@@ -133,7 +133,7 @@ void Resolution::Finish(Step& step, Result result, Origin origin) {
   if (!result.why_not_nvrtc.empty())
     result.why_not_nvrtc = step.input.Localize(result.why_not_nvrtc);
   Image& image =
-      step.image.emplace(Image{std::move(result), origin, step.input.action().want.target});
+      step.image.emplace(Image{std::move(result), origin, step.input.action().spec.target});
   Progress& progress = progress_[step.request];
   if (step.input.action().kind == Action::Kind::kLink) {
     for (const Step* unit : std::span(progress.units).first(progress.units.size() - 1)) {

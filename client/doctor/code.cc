@@ -1,6 +1,7 @@
 #include "client/doctor/code.h"
 
 #include "client/doctor/systems.h"
+#include "common/base/attempt.h"
 #include "common/image/bytes.h"
 #include "common/image/ptx.h"
 #include "common/image/tile_ir.h"
@@ -13,7 +14,7 @@ using Codec = FatbinEntry::Codec;
 using Passed = std::function<void(std::string_view)>;
 
 constexpr size_t kNone = std::string_view::npos;
-constexpr size_t kMostStringBytes = 64 << 20;  // Searching more would cost more than the verdict.
+constexpr size_t kMaxStringBytes = 64 << 20;  // Searching more would cost more than the verdict.
 // No entry without a kernel is larger, unless it holds data that is worth a verdict.
 constexpr uint64_t kEmptyEntryBytes = 16384;
 constexpr size_t kStretchBytes = 16 << 20;
@@ -61,7 +62,8 @@ std::vector<Fatbin> ReadFatbins(std::string_view bytes, const Passed& passed) {
 void FindEmbedded(std::string_view bytes, std::vector<Fatbin>& fatbins) {
   for (size_t at = 0; (at = bytes.find_first_of("\x50\x7f\n", at)) != kNone; ++at) {
     std::string_view rest = bytes.substr(at);
-    try {
+    // These bytes may only look like the start of it.
+    BestEffort("read device code", [&] {
       if (IsFatbin(rest)) {
         if (Fatbin fatbin = ConsumeFatbin(rest); !fatbin.empty())
           fatbins.push_back(std::move(fatbin));
@@ -74,8 +76,7 @@ void FindEmbedded(std::string_view bytes, std::vector<Fatbin>& fatbins) {
         if (header) fatbins.push_back(FromPtx(*header, rest));
         at += rest.size() - 1;
       }
-    } catch (const Error&) {  // Bytes that only looked like a start.
-    }
+    });
   }
 }
 
@@ -105,7 +106,7 @@ DeviceCode ReadHostFile(const ElfFile& file, const Passed& passed) {
       Append(code.units, ReadFatbins(file.Data(section), passed));
     if (section.name == ".dynstr" || section.name == ".strtab" ||
         section.name.starts_with(".rodata") || section.name == ".lrodata") {
-      code.strings.push_back(file.Data(section).substr(0, kMostStringBytes));
+      code.strings.push_back(file.Data(section).substr(0, kMaxStringBytes));
     }
   }
   if (code.fatbins.empty()) code.fatbins = std::exchange(code.units, {});
@@ -134,7 +135,7 @@ std::string EntryLabel::ToString() const {
 
 bool MayHoldCode(std::string_view start) {
   return ElfFile::Matches(start) || IsFatbin(start) || IsTileIr(start) ||
-         (Contains(start, ".version") && Contains(start, ".target"));
+         (start.contains(".version") && start.contains(".target"));
 }
 
 std::optional<DeviceCode> ReadDeviceCode(std::string_view bytes, const Passed& passed) {

@@ -13,7 +13,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr uint64_t kMostMemberBytes = 8ULL << 30;
+constexpr uint64_t kMaxMemberBytes = 8ULL << 30;
 
 Fd TemporaryFile() {
   std::string path = TemporaryFolder() + "/doctor-XXXXXX";
@@ -70,9 +70,9 @@ void ForEachZipMember(const std::string& path, const std::function<bool(std::str
     }
     int size = unzReadCurrentFile(zip.get(), buffer.data(), 8192);
     if (size >= 0 && !wanted({buffer.data(), static_cast<size_t>(size)})) continue;
-    if (info.uncompressed_size > kMostMemberBytes) {
+    if (info.uncompressed_size > kMaxMemberBytes) {
       Fail(Code::kLimit, "the member '{}' has {}; the limit is {}", name.data(),
-           FormatSize(info.uncompressed_size), FormatSize(kMostMemberBytes));
+           FormatSize(info.uncompressed_size), FormatSize(kMaxMemberBytes));
     }
     const Fd file = TemporaryFile();
     for (; size > 0; size = unzReadCurrentFile(zip.get(), buffer.data(), buffer.size())) {

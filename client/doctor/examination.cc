@@ -76,14 +76,14 @@ void NameKernels(const Fatbin& fatbin, bool all, Finding& finding) {
   Strings kernels = KernelsOf(fatbin);
   const auto is_specific = [](const std::string& symbol) {
     const std::string lower = Lower(symbol);
-    return Contains(lower, "sm90") || Contains(lower, "sm100") || Contains(lower, "sm120");
+    return lower.contains("sm90") || lower.contains("sm100") || lower.contains("sm120");
   };
   if (finding.cause == Cause::kTrap && std::any_of(kernels.begin(), kernels.end(), is_specific)) {
     std::erase_if(kernels, std::not_fn(is_specific));
   }
   // CUB puts this one into every file that includes it.
   std::stable_partition(kernels.begin(), kernels.end(),
-                        [](const std::string& symbol) { return !Contains(symbol, "EmptyKernel"); });
+                        [](const std::string& symbol) { return !symbol.contains("EmptyKernel"); });
   Append(finding.kernels, kernels);
 }
 

@@ -5,6 +5,7 @@
 #include "client/doctor/systems.h"
 #include "client/doctor/wording.h"
 #include "client/driver/driver.h"
+#include "common/base/attempt.h"
 #include "common/base/process.h"
 #include "common/wrapper/nvcc_setup.h"
 
@@ -13,11 +14,7 @@ namespace {
 
 // What a compiler prints, or nothing if it fails.
 std::string Ask(const Strings& command) {
-  try {
-    return OutputOf({command});
-  } catch (const Error&) {
-    return {};
-  }
+  return Attempt("ask a compiler", [&] { return OutputOf({command}); }).value_or("");
 }
 
 // The digits and dots after `mark`.
@@ -58,11 +55,9 @@ uint64_t NewestGcc(const std::string& root) {
 
 // A wrapper may lead to another folder, and choose the host compiler.
 NvccSetup SetupOf(const std::string& nvcc) {
-  try {
-    return NvccSetup::Of(nvcc, CurrentEnvironment());
-  } catch (const Error&) {  // As with no host compiler, which is a check of its own.
-    return {std::string(FolderOf(FolderOf(RealPath(nvcc)))), FindOnPath("g++")};
-  }
+  // This fails with no host compiler, which is a check of its own.
+  return Attempt("examine nvcc", [&] { return NvccSetup::Of(nvcc, CurrentEnvironment()); })
+      .value_or(NvccSetup{std::string(FolderOf(FolderOf(RealPath(nvcc)))), FindOnPath("g++")});
 }
 
 void CheckHostCompiler(const std::string& nvcc, const NvccSetup& setup, Check& check) {
@@ -74,7 +69,7 @@ void CheckHostCompiler(const std::string& nvcc, const NvccSetup& setup, Check& c
   const uint64_t newest = NewestGcc(setup.toolkit);
   // nvcc has the last word: its wrapper may allow an unsupported compiler.
   if (gcc <= newest ||
-      Contains(Ask({nvcc, "--preprocess", "--x=cu", "/dev/null"}), "cuda_runtime.h"))
+      Ask({nvcc, "--preprocess", "--x=cu", "/dev/null"}).contains("cuda_runtime.h"))
     return;
   check.problems.push_back(
       Format("it takes gcc {0} or older, and the host compiler is {1}; install g++-{0} and pass "
@@ -143,7 +138,7 @@ std::vector<Check> CheckMachine() {
     const std::string_view why = error.what();
     checks.push_back(
         {"device", Format("none {}", why.substr(std::min(why.find('('), why.size())))});
-    if (Contains(why, "kernel module"))
+    if (why.contains("kernel module"))
       checks.back().problems.emplace_back("the driver does not start");
   }
   const std::string compiler = FindOnPath("g++");

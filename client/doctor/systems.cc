@@ -36,7 +36,7 @@ std::string Spell(const std::vector<Target>& targets, std::string_view separator
 
 // A list with semicolons needs quotes in a shell.
 std::string Quoted(const std::string& list) {
-  return Contains(list, ";") ? "\"" + list + "\"" : list;
+  return list.contains(';') ? "\"" + list + "\"" : list;
 }
 
 std::string KokkosFlag(const Target& target) {
@@ -63,7 +63,7 @@ System Recognize(std::string_view file_name, std::span<const std::string_view> t
   }
   for (const Mark& mark : kMarks) {
     for (const std::string_view text : texts) {
-      if (Contains(text, mark.text)) return mark.system;
+      if (ScanFor(text, mark.text)) return mark.system;
     }
   }
   return System::kCMake;

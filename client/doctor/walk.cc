@@ -48,8 +48,7 @@ Strings Folders(std::string_view list, std::string_view origin) {
 
 void Walker::Walk(const std::string& path) {
   resolved_.clear();  // Another program may find other libraries under the same names.
-  const std::string on_path =
-      Contains(path, "/") || !RealPath(path).empty() ? "" : FindOnPath(path);
+  const std::string on_path = path.contains('/') || !RealPath(path).empty() ? "" : FindOnPath(path);
   const std::string& found = on_path.empty() ? path : on_path;
   WalkPath({found, found, true});
 }
@@ -144,7 +143,7 @@ void Walker::FollowLibraries(const Place& place, const DeviceCode& code) {
     if (library.starts_with("libcuda.so") || library.starts_with("libnvidia-") ||
         resolved_.contains(library))
       continue;
-    const Strings places = Contains(library, "/") ? Strings{""} : folders;
+    const Strings places = library.contains('/') ? Strings{""} : folders;
     const auto folder = std::find_if(places.begin(), places.end(), [&](const std::string& other) {
       return FileStamp::Of(JoinPath(other, library)).has_value();
     });

@@ -22,7 +22,7 @@ std::string Holds(const Finding& finding) {
 // The architecture that the trapping kernels were written for, going by their names.
 uint32_t TrapArchitecture(const Finding& finding) {
   const std::string names = Lower(Join(finding.kernels, " "));
-  return Contains(names, "sm120") ? 120 : Contains(names, "sm100") ? 100 : 90;
+  return names.contains("sm120") ? 120 : names.contains("sm100") ? 100 : 90;
 }
 
 }  // namespace

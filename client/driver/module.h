@@ -55,8 +55,8 @@ class Kernel {
   CUkernel handle_;
   std::mutex mutex_;
   // What has been opted into on each device.
-  static constexpr size_t kMostDevices = 64;
-  std::array<std::atomic<uint32_t>, kMostDevices> shared_bytes_{};
+  static constexpr size_t kMaxDevices = 64;
+  std::array<std::atomic<uint32_t>, kMaxDevices> shared_bytes_{};
 };
 
 // Thread-safe.

@@ -11,7 +11,7 @@
 #include "client/launcher/result/history.h"
 #include "client/launcher/result/inputs.h"
 #include "client/launcher/result/outputs.h"
-#include "client/launcher/result/reach.h"
+#include "client/launcher/result/path_dependencies.h"
 #include "client/launcher/stages/runner.h"
 #include "common/base/process.h"
 #include "common/model/limits.h"
@@ -22,7 +22,7 @@ namespace {
 // Whether the source is at fault, so that plain nvcc would say the same.
 bool IsDiagnosis(const StageRun& run) {
   const std::string said = Lower(run.messages.err);
-  const auto has = [&](const char* words) { return Contains(said, words); };
+  const auto has = [&](const char* words) { return said.contains(words); };
   return WIFEXITED(run.status) && (has("error") || has("fatal")) &&
          std::ranges::none_of(std::array{"no space left", "quota exceeded", "out of memory",
                                          "cannot allocate", "allocation fail", "signal",
@@ -32,10 +32,10 @@ bool IsDiagnosis(const StageRun& run) {
 
 class Compilation {
  public:
-  Compilation(Call& call, Context& context, bool has_history)
+  Compilation(NvccCall& call, Context& context, bool has_history)
       : call_(call),
         context_(context),
-        plan_(Plan::For(call, scratch_.path())),
+        plan_(StagePlan::For(call, scratch_.path())),
         is_own_([this](std::string_view path) {
           return IsWithin(path, scratch_.path()) || path == output_ ||
                  std::ranges::count(plan_.temporary_files, path) != 0;
@@ -97,20 +97,20 @@ class Compilation {
     for (const Passage& passage : passages_) {
       if (passage.enters) inputs_.RequireTraced(passage.file);
     }
-    const Places& places = call_.places;
+    const PathRemapper& remapper = call_.remapper;
     const Outputs outputs{
         call_.arguments.mode == Mode::kDependencies ? "" : ReadFile(output_, limits::kImageBytes),
-        {places.AbstractText(answer_.messages.out), places.AbstractText(answer_.messages.err)},
-        places.AbstractText(answer_.notices)};
+        {remapper.AbstractText(answer_.messages.out), remapper.AbstractText(answer_.messages.err)},
+        remapper.AbstractText(answer_.notices)};
     const std::string note =
-        MakeNote({inputs_.Folders(places), FindPins(call_, Gather(outputs.file)), dependencies_,
-                  plan_.wrapper_calls});
+        MakeNote({inputs_.Folders(remapper), FindPathDependencies(call_, Gather(outputs.file)),
+                  dependencies_, plan_.wrapper_calls});
 
     Evaluation evaluation(note, call_, context_.digests);
     if (!evaluation.package)
       throw Uncached("input changed during the compile", JoinSome(evaluation.Differences({}), 1));
-    const Call again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
-                     context_.base_folder, context_.digests);
+    const NvccCall again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
+                         context_.base_folder, context_.digests);
     if (again.key != call_.key) throw Uncached("input changed during the compile", call_.source());
     inputs_.RequireUnchanged();
     Store(*evaluation.package, outputs,
@@ -156,12 +156,12 @@ class Compilation {
                             .toolkit = {plan_.major_version, plan_.minor_version}});
   }
 
-  const Call& call_;
+  const NvccCall& call_;
   Context& context_;
   const std::string output_ = call_.arguments.OutputPath();
   HeldSignals signals_;
   TemporaryTree scratch_{"archd-nvcc"};
-  Plan plan_;
+  StagePlan plan_;
   std::function<bool(std::string_view)> is_own_;
   Inputs inputs_;
   StageCache stages_;
@@ -175,17 +175,17 @@ class Compilation {
 
 }  // namespace
 
-Answer Compile(Call& call, Context& context, Strings reasons) {
-  constexpr size_t kMostReasons = 8;
+Answer Compile(NvccCall& call, Context& context, Strings reasons) {
+  constexpr size_t kMaxReasons = 8;
   Published& published = context.published;
   std::vector<Pointer> history = published.List(Published::From::kHere, HistoryKey(call));
   const std::vector<Pointer> shared =
       published.List(Published::From::kDaemon, HistoryKey(call), true);
   Append(history, shared);
   if (reasons.empty()) reasons = CompareWithHistory(call, history);
-  if (const size_t count = reasons.size(); count > kMostReasons) {
-    reasons.resize(kMostReasons);
-    reasons.push_back(Format("and {} more", count - kMostReasons));
+  if (const size_t count = reasons.size(); count > kMaxReasons) {
+    reasons.resize(kMaxReasons);
+    reasons.push_back(Format("and {} more", count - kMaxReasons));
   }
 
   Compilation compilation(call, context, !shared.empty());
@@ -205,7 +205,7 @@ Answer Compile(Call& call, Context& context, Strings reasons) {
     ++context.counts["daemon_failures"];
     report.reasons.push_back(published.trouble());
   }
-  Report(published.folder(), report);
+  RecordMiss(published.folder(), report);
   return answer;
 }
 

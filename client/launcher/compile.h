@@ -2,9 +2,9 @@
 #pragma once
 
 #include "client/core/published.h"
-#include "client/launcher/call/call.h"
+#include "client/launcher/call/nvcc_call.h"
 #include "client/launcher/result/package.h"
-#include "client/launcher/tally.h"
+#include "client/launcher/statistics.h"
 
 namespace archd::impl::launcher {
 
@@ -27,8 +27,8 @@ struct Answer {
 };
 
 // Empty on a miss, for which `reasons` then has what is known.
-std::optional<Answer> Recall(const Call& call, Context& context, Strings& reasons);
+std::optional<Answer> LookUp(const NvccCall& call, Context& context, Strings& reasons);
 // Throws if plain nvcc is to try.
-Answer Compile(Call& call, Context& context, Strings reasons);
+Answer Compile(NvccCall& call, Context& context, Strings reasons);
 
 }  // namespace archd::impl::launcher

@@ -28,11 +28,11 @@ paths hit in other checkouts too.
 
 void Say(int fd, std::string_view text) { WriteAll(fd, text); }
 
-Answer RecallOrCompile(Call& call, Context& context) {
+Answer LookUpOrCompile(NvccCall& call, Context& context) {
   RequirePlainOutputs(call);
   Strings reasons;
   try {
-    if (auto answer = Recall(call, context, reasons)) return std::move(*answer);
+    if (auto answer = LookUp(call, context, reasons)) return std::move(*answer);
   } catch (const Error& error) {
     if (error.code() != Code::kInvalid) throw;
     reasons = {Format("a stored result is unusable: {}", error.what())};
@@ -63,9 +63,9 @@ int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& w
     if (std::ranges::count(arguments.settings, "-x", &Setting::name) != 0 && links &&
         whole.language_positions.empty())
       throw Uncached("unsupported option", "-x from an options file, with a link");
-    Call call(nvcc, part, std::move(arguments), context.base_folder, context.digests);
+    NvccCall call(nvcc, part, std::move(arguments), context.base_folder, context.digests);
     if (links) call.final_output = Format("{}.{}", whole.output, number);
-    const Answer answer = RecallOrCompile(call, context);
+    const Answer answer = LookUpOrCompile(call, context);
     all = {answer.status,
            answer.notices,
            {all.messages.out + answer.messages.out, all.messages.err + answer.messages.err}};
@@ -87,8 +87,8 @@ int RunCached(const std::string& nvcc, const Strings& words, Context& context,
   source = arguments.sources[0];
   if (arguments.mode == Mode::kLink || arguments.sources.size() > 1)
     return RunInParts(nvcc, words, arguments, context);
-  Call call(nvcc, words, std::move(arguments), context.base_folder, context.digests);
-  const Answer answer = RecallOrCompile(call, context);
+  NvccCall call(nvcc, words, std::move(arguments), context.base_folder, context.digests);
+  const Answer answer = LookUpOrCompile(call, context);
   Say(STDERR_FILENO, answer.notices + answer.messages.err);
   Say(STDOUT_FILENO, answer.messages.out);
   return answer.status;
@@ -99,7 +99,7 @@ void NoteUncached(const std::exception& cause, const std::string& source, Contex
   // Links and probes are no news.
   const std::string_view reason = CountUncached(cause, context.counts);
   if (reason != "link" && reason != "no source file") {
-    Report(
+    RecordMiss(
         context.published.folder(),
         {UnixSeconds(), source.empty() ? "" : FullPath(source), "ran plain nvcc", {cause.what()}});
   }

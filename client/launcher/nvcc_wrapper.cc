@@ -1,9 +1,9 @@
 #include "client/launcher/nvcc_wrapper.h"
 
 #include "client/launcher/stages/signals.h"
+#include "common/base/attempt.h"
 #include "common/base/codec.h"
 #include "common/base/locations.h"
-#include "common/base/log.h"
 #include "common/wrapper/catcher.h"
 #include "common/wrapper/probe.h"
 
@@ -14,12 +14,10 @@ namespace {
 // folder for it.
 std::string MemoPath(const FileStamp& wrapper) {
   constexpr uint64_t kMaxMemos = 64;
-  try {
-    return Format("{}/wrapper-{}", RuntimeFolder(), wrapper.inode % kMaxMemos);
-  } catch (const Error& error) {
-    Log(Level::kDebug, "wrapper not remembered", {{"cause", error.what()}});
-    return {};
-  }
+  return Attempt(
+             "remember a wrapper",
+             [&] { return Format("{}/wrapper-{}", RuntimeFolder(), wrapper.inode % kMaxMemos); })
+      .value_or("");
 }
 
 }  // namespace

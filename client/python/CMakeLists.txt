@@ -13,7 +13,7 @@ set_target_properties(archd_python PROPERTIES
 if(SKBUILD)
   install(TARGETS archd_python DESTINATION .)
 else()
-  foreach(module __init__ _arguments _client _driver _errors _module _programs cupy tvm)
+  foreach(module __init__ _arguments _client _driver _errors _kernel_info _module _programs cupy tvm)
     configure_file(archd/${module}.py "${PROJECT_BINARY_DIR}/python/archd/${module}.py" COPYONLY)
   endforeach()
 endif()

@@ -6,14 +6,15 @@
 
 #include "client/core/resolution.h"
 #include "client/doctor/assembly.h"
+#include "common/base/attempt.h"
 
 namespace archd::shim {
 namespace {
 
 using namespace archd::impl;  // NOLINT(google-build-using-namespace)
 
-constexpr Seconds kPause(20);                 // After the daemon was found away.
-constexpr size_t kMostAheadBytes = 32 << 20;  // Of PTX, as it is stored.
+constexpr Seconds kPause(20);                // After the daemon was found away.
+constexpr size_t kMaxAheadBytes = 32 << 20;  // Of PTX, as it is stored.
 
 std::atomic<Deadline> away_until;
 
@@ -49,7 +50,7 @@ void FetchAhead(const Config& config, const std::string& path, const Host& host)
     std::optional<Request> request = AssemblyFor(fatbin, {}, host);
     if (!request) continue;
     bytes += request->ptx[0].payload.size();
-    if (bytes > kMostAheadBytes) continue;
+    if (bytes > kMaxAheadBytes) continue;
     requests.emplace_back(std::move(*request)).hit_only = true;
   }
   Resolve(config, std::move(requests));
@@ -64,11 +65,11 @@ std::string FetchCubin(const Request& request, const ProgramImage& image, const 
   const Resolution::Answer answer = Resolve(config, {request});
   if (const Error* error = std::get_if<Error>(&answer)) throw Error(error->code(), error->what());
   const Image& cubin = *std::get<0>(answer);
-  try {
+  // Otherwise each image is fetched by itself.
+  BestEffort("fetch ahead", [&] {
     const std::string library = cubin.origin == Origin::kServer ? image.Library() : "";
     if (!library.empty() && IsSecondFrom(library, host)) FetchAhead(config, library, host);
-  } catch (const Error&) {  // Each is then fetched by itself.
-  }
+  });
   return cubin.result.image;
 }
 

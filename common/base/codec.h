@@ -1,27 +1,26 @@
 // Turns plain structs into bytes and back, for the wire, for workers and for disk.
 //
-// A struct takes part by listing its members:
+// A struct takes part by giving each member its field number:
 //
-//   static auto Fields(auto& m) { return std::tie(m.path, m.digest); }
+//   static void Fields(auto& m, auto visit) { visit(Field{1, m.path}, Field{2, m.digest}); }
 //
-// The encoding is Protobuf's, with each member's position as its field number, so these structs
-// are the messages of proto/ without the Protobuf library in the process. Members may only be
-// appended to the list.
+// The encoding is Protobuf's, so these structs are the messages of proto/ without the Protobuf
+// library in the process. A number is never given to another member, even after its own is gone.
 #pragma once
 
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
-#include <tuple>
 
 #include "common/base/buffer.h"
 #include "common/base/digest.h"
 #include "common/base/error.h"
+#include "common/base/field.h"
 
 namespace archd::impl {
 namespace codec {
 
 template <class T>
-concept Message = requires(T& message) { T::Fields(message); };
+concept Message = requires(T& message) { T::Fields(message, nullptr); };
 // Travels as its spelling; the default value is left out.
 template <class T>
 concept Spelt = requires(const T& value) { T::Parse(value.ToString()); };
@@ -64,8 +63,7 @@ void Put(protozero::pbf_writer& out, uint32_t tag, const std::vector<T>& values)
 
 template <Message T>
 void PutMessage(protozero::pbf_writer& out, const T& message) {
-  uint32_t tag = 0;
-  std::apply([&](const auto&... field) { (Put(out, ++tag, field), ...); }, T::Fields(message));
+  T::Fields(message, [&](auto... field) { (Put(out, field.number, field.value), ...); });
 }
 
 struct Reading {
@@ -115,15 +113,14 @@ void Get(protozero::pbf_reader& in, std::vector<T>& values, Reading& reading) {
 template <Message T>
 void GetMessage(protozero::pbf_reader in, T& message, Reading& reading) {
   while (in.next()) {
-    uint32_t tag = 0;
-    const auto read = [&](auto& field) {
-      if (++tag != in.tag()) return false;
-      Get(in, field, reading);
+    const auto read = [&](auto field) {
+      if (field.number != in.tag()) return false;
+      Get(in, field.value, reading);
       return true;
     };
-    if (!std::apply([&](auto&... field) { return (read(field) || ...); }, T::Fields(message))) {
-      in.skip();
-    }
+    T::Fields(message, [&](auto... field) {
+      if (!(read(field) || ...)) in.skip();
+    });
   }
 }
 

@@ -35,13 +35,13 @@ class Error : public std::runtime_error {
 };
 
 template <class... Args>
-[[noreturn]] void Fail(Code code, fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn]] void Fail(Code code, std::format_string<Args...> format, Args&&... args) {
   throw Error(code, Format(format, std::forward<Args>(args)...));
 }
 
 // Like Fail, and appends what `errno` says.
 template <class... Args>
-[[noreturn]] void FailErrno(Code code, fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn]] void FailErrno(Code code, std::format_string<Args...> format, Args&&... args) {
   const int number = errno;
   Fail(code, "{}: {}", Format(format, std::forward<Args>(args)...),
        std::generic_category().message(number));

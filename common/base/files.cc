@@ -9,9 +9,9 @@
 #include <filesystem>
 #include <memory>
 
+#include "common/base/attempt.h"
 #include "common/base/buffer.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 
 namespace archd::impl {
 Fd::~Fd() {
@@ -35,10 +35,10 @@ bool FileStamp::Settled() const {
   return ctime_ns / 1'000'000 + granularity_ms < UnixMillis();
 }
 
-std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most) {
+std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t limit) {
   std::string bytes = Zeros(expected + 1);
   size_t size = 0;
-  while (size <= most) {
+  while (size <= limit) {
     if (size == bytes.size()) bytes.resize(size * 2 + 4096);
     const ssize_t count = read(file.get(), bytes.data() + size, bytes.size() - size);
     if (count < 0 && errno == EINTR) continue;
@@ -54,24 +54,25 @@ std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t m
   return std::nullopt;
 }
 
-std::string ReadFile(const std::string& path, uint64_t most) {
+std::string ReadFile(const std::string& path, uint64_t limit) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) FailErrno(Code::kInvalid, "cannot read {}", path);
-  if (static_cast<uint64_t>(status.st_size) > most) {
+  if (static_cast<uint64_t>(status.st_size) > limit) {
     Fail(Code::kLimit, "{} has {}; the limit on file size is {}", path, FormatSize(status.st_size),
-         FormatSize(most));
+         FormatSize(limit));
   }
-  auto bytes = ReadAll(file, status.st_size, most);
+  auto bytes = ReadAll(file, status.st_size, limit);
   if (!bytes) FailErrno(Code::kInvalid, "cannot read {}", path);
   return std::move(*bytes);
 }
 
-std::optional<std::string> TryReadFile(const std::string& path) {
+std::expected<std::string, std::errc> TryReadFile(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!file || fstat(file.get(), &status) != 0) return std::nullopt;
-  return ReadAll(file, status.st_size);
+  if (struct stat status{}; file && fstat(file.get(), &status) == 0) {
+    if (auto bytes = ReadAll(file, status.st_size)) return std::move(*bytes);
+  }
+  return std::unexpected(static_cast<std::errc>(errno));
 }
 
 Fd MemoryFile() {
@@ -137,13 +138,8 @@ void ReplaceFile(const std::string& path, std::string_view bytes, Durability dur
 }
 
 bool ReplaceCacheFile(const std::string& path, std::string_view bytes) {
-  try {
-    ReplaceFile(path, bytes, Durability::kCache);
-    return true;
-  } catch (const Error& error) {
-    Log(Level::kDebug, "cache file not written", {{"cause", error.what()}});
-    return false;
-  }
+  return Attempt("write a cache file", [&] { ReplaceFile(path, bytes, Durability::kCache); })
+      .has_value();
 }
 
 void MakeFolders(const std::string& path) {

@@ -3,11 +3,12 @@
 
 #include <sys/stat.h>
 
+#include <expected>
 #include <memory>
-#include <tuple>
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/field.h"
 #include "common/base/paths.h"
 
 namespace archd::impl {
@@ -46,16 +47,18 @@ struct FileStamp {
   bool Settled() const;
 
   bool operator==(const FileStamp&) const = default;
-  static auto Fields(auto& m) {
-    return std::tie(m.device, m.inode, m.size, m.mtime_ns, m.ctime_ns);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.device}, Field{2, m.inode}, Field{3, m.size}, Field{4, m.mtime_ns},
+          Field{5, m.ctime_ns});
   }
 };
 
-// Throws kInvalid with the reason, or kLimit for a file of more than `most` bytes.
-std::string ReadFile(const std::string& path, uint64_t most = UINT64_MAX);
-std::optional<std::string> TryReadFile(const std::string& path);
-// The rest of `file`, whose size is probably `expected`; empty on an error or past `most` bytes.
-std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t most = UINT64_MAX);
+// Throws kInvalid with the reason, or kLimit for a file of more than `limit` bytes.
+std::string ReadFile(const std::string& path, uint64_t limit = UINT64_MAX);
+// The error tells a missing file from one that cannot be read.
+std::expected<std::string, std::errc> TryReadFile(const std::string& path);
+// The rest of `file`, whose size is probably `expected`; empty on an error or past `limit` bytes.
+std::optional<std::string> ReadAll(const Fd& file, uint64_t expected, uint64_t limit = UINT64_MAX);
 
 // A nameless file in memory, such as for a child's output. Throws kInternal.
 Fd MemoryFile();

@@ -73,7 +73,7 @@ int Wait(pid_t child) {
   return status;
 }
 
-Finished Run(Command command, Deadline deadline, size_t most_output) {
+Finished Run(Command command, Deadline deadline, size_t max_output) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) FailErrno(Code::kInternal, "cannot make a pipe");
   const Fd reader(ends[0]);
@@ -96,7 +96,7 @@ Finished Run(Command command, Deadline deadline, size_t most_output) {
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) break;
     finished.output.append(buffer.data(),
-                           std::min<size_t>(count, most_output - finished.output.size()));
+                           std::min<size_t>(count, max_output - finished.output.size()));
   }
   finished.status = Wait(child);
   return finished;

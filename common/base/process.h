@@ -28,10 +28,10 @@ int Wait(pid_t child);
 
 struct Finished {
   int status = 0;      // As from waitpid.
-  std::string output;  // Standard output and error, cut at `most_output`.
+  std::string output;  // Standard output and error, cut at `max_output`.
 };
 // Past the deadline, kills the child and throws kDeadline.
-Finished Run(Command command, Deadline deadline = kNever, size_t most_output = SIZE_MAX);
+Finished Run(Command command, Deadline deadline = kNever, size_t max_output = SIZE_MAX);
 
 // What a program prints when it is asked a question. Throws kUnsupported if it fails.
 std::string OutputOf(const Command& command);

@@ -26,7 +26,7 @@ Strings CgroupFolders(const std::string& root, std::string_view controller) {
   for (std::string_view line : Split(lines, "\n")) {
     line.remove_prefix(line.find(':') + 1);
     const std::string_view controllers = line.substr(0, line.find(':'));
-    if (!controllers.empty() && !Contains(Format(",{},", controllers), Format(",{},", controller)))
+    if (!controllers.empty() && !Format(",{},", controllers).contains(Format(",{},", controller)))
       continue;
     const std::string mount = JoinPath(root + "/sys/fs/cgroup", controllers);
     for (std::string_view path = line.substr(line.find(':') + 1);; path = FolderOf(path)) {

@@ -13,7 +13,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr uint32_t kMostFrameBytes = 1U << 30;
+constexpr uint32_t kMaxFrameBytes = 1U << 30;
 
 sockaddr_un Address(const std::string& path) {
   sockaddr_un address{};
@@ -106,9 +106,9 @@ pid_t PeerProcess(const Fd& socket) {
 }
 
 bool SendFrame(const Fd& socket, std::string_view bytes, Deadline deadline) {
-  if (bytes.size() > kMostFrameBytes) {
+  if (bytes.size() > kMaxFrameBytes) {
     Fail(Code::kLimit, "a message has {}; the limit is {}", FormatSize(bytes.size()),
-         FormatSize(kMostFrameBytes));
+         FormatSize(kMaxFrameBytes));
   }
   const auto size = static_cast<uint32_t>(bytes.size());
   std::string head(reinterpret_cast<const char*>(&size), sizeof size);
@@ -120,7 +120,7 @@ bool SendFrame(const Fd& socket, std::string_view bytes, Deadline deadline) {
 std::optional<std::string> ReceiveFrame(const Fd& socket, Deadline deadline) {
   uint32_t size = 0;
   if (!Receive(socket, reinterpret_cast<char*>(&size), sizeof size, deadline) ||
-      size > kMostFrameBytes) {
+      size > kMaxFrameBytes) {
     return std::nullopt;
   }
   std::string bytes = Zeros(size);

@@ -1,10 +1,8 @@
-#define FMT_HEADER_ONLY
 #include "common/base/text.h"
 
-#include <fmt/chrono.h>
-#include <fmt/format.h>
-
+#include <array>
 #include <charconv>
+#include <ctime>
 #include <initializer_list>
 
 #include "common/base/error.h"
@@ -36,8 +34,8 @@ std::optional<uint64_t> ParseQuantity(std::string_view text, std::initializer_li
 
 }  // namespace
 
-std::string FormatArgs(fmt::string_view format, fmt::format_args args) {
-  return fmt::vformat(format, args);
+std::string FormatArgs(std::string_view format, std::format_args args) {
+  return std::vformat(format, args);
 }
 
 std::vector<std::string_view> Split(std::string_view text, std::string_view separators) {
@@ -52,12 +50,15 @@ std::vector<std::string_view> Split(std::string_view text, std::string_view sepa
 }
 
 std::string Join(std::span<const std::string> pieces, std::string_view separator) {
-  return fmt::to_string(fmt::join(pieces, separator));
+  std::string text;
+  for (const std::string& piece : pieces)
+    text.append(&piece == pieces.data() ? "" : separator).append(piece);
+  return text;
 }
 
-std::string JoinSome(std::span<const std::string> pieces, size_t most) {
-  if (pieces.size() <= most) return Join(pieces, ", ");
-  return Format("{} and {} more", Join(pieces.first(most), ", "), pieces.size() - most);
+std::string JoinSome(std::span<const std::string> pieces, size_t limit) {
+  if (pieces.size() <= limit) return Join(pieces, ", ");
+  return Format("{} and {} more", Join(pieces.first(limit), ", "), pieces.size() - limit);
 }
 
 std::string_view Trim(std::string_view text) {
@@ -176,7 +177,11 @@ std::string FormatSize(uint64_t bytes) {
 }
 
 std::string FormatTime(uint64_t unix_seconds) {
-  return fmt::format("{:%F %T} UTC", fmt::gmtime(static_cast<time_t>(unix_seconds)));
+  const auto seconds = static_cast<time_t>(unix_seconds);
+  std::tm parts{};
+  std::array<char, 64> text{};
+  gmtime_r(&seconds, &parts);
+  return {text.data(), strftime(text.data(), text.size(), "%F %T UTC", &parts)};
 }
 
 }  // namespace archd::impl

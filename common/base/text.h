@@ -1,10 +1,9 @@
 // Formatting and cutting of text.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cstdint>
 #include <cstring>
+#include <format>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,20 +14,19 @@ namespace archd::impl {
 
 using Strings = std::vector<std::string>;
 
-// fmt's implementation is compiled once, in text.cc: distributions ship no static fmt, and
-// its header-only form costs seconds in every file.
-std::string FormatArgs(fmt::string_view format, fmt::format_args args);
+// std::format, compiled once in text.cc. In every file, it would take seconds to compile.
+std::string FormatArgs(std::string_view format, std::format_args args);
 
 template <class... Args>
-std::string Format(fmt::format_string<Args...> format, Args&&... args) {
-  return FormatArgs(format, fmt::make_format_args(args...));
+std::string Format(std::format_string<Args...> format, Args&&... args) {
+  return FormatArgs(format.get(), std::make_format_args(args...));
 }
 
 // The non-empty pieces of `text` between any of the `separators`.
 std::vector<std::string_view> Split(std::string_view text, std::string_view separators);
 std::string Join(std::span<const std::string> pieces, std::string_view separator);
-// Like Join with commas, but ends in "and N more" after `most` pieces.
-std::string JoinSome(std::span<const std::string> pieces, size_t most);
+// Like Join with commas, but ends in "and N more" after `limit` pieces.
+std::string JoinSome(std::span<const std::string> pieces, size_t limit);
 std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 std::string Upper(std::string_view text);
@@ -37,7 +35,8 @@ std::string Hex(std::string_view bytes);
 // `text` with terminal control characters, other than newline and tab, spelt as \xNN.
 std::string Printable(std::string_view text);
 
-inline bool Contains(std::string_view text, std::string_view part) {
+// For megabytes of text, where it is several times faster than string_view::contains.
+inline bool ScanFor(std::string_view text, std::string_view part) {
   return part.empty() ||
          (!text.empty() && memmem(text.data(), text.size(), part.data(), part.size()) != nullptr);
 }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint16_t kCudaMachine = 190;
 constexpr uint8_t kEntryMark = 0x10;  // In st_other.
-constexpr uint32_t kMostParameters = 32768;
+constexpr uint32_t kMaxParameters = 32768;
 
 enum Attribute : uint8_t {
   kMaxThreads = 0x05,
@@ -54,7 +54,7 @@ void ReadKernelInfo(std::string_view data, KernelFacts& kernel) {
     if (attribute == kRequiredThreads) kernel.required_block = extent();
     if (attribute == kClusterSize) kernel.cluster = extent();
     if (attribute == kParameter || attribute == kLargeParameter) {
-      const uint32_t index = (Word(value, 1) & 0xffff) % kMostParameters;
+      const uint32_t index = (Word(value, 1) & 0xffff) % kMaxParameters;
       if (index >= kernel.parameter_sizes.size()) kernel.parameter_sizes.resize(index + 1);
       kernel.parameter_sizes[index] =
           attribute == kParameter ? Word(value, 2) >> 18 : Word(value, 2) & 0xffff;
@@ -88,7 +88,7 @@ Target CubinTarget(const ElfFile& cubin) {
   const auto* tool = cubin.Find(".note.nv.tkinfo");
   if (exact && target.sm >= 90) {
     target.suffix = Target::Suffix::kExact;
-  } else if (tool != nullptr && Contains(cubin.Data(*tool), Format("sm_{}f", target.sm))) {
+  } else if (tool != nullptr && cubin.Data(*tool).contains(Format("sm_{}f", target.sm))) {
     target.suffix = Target::Suffix::kFamily;
   }
   return target;

@@ -37,7 +37,7 @@ static_assert(sizeof(EntryHeader) == 64);
 constexpr uint16_t kEntryVersion = 0x0101;
 constexpr FatbinEntry::Kind kConcatenation{256};
 constexpr FatbinEntry::Kind kNewerLayout{0};
-constexpr uint64_t kMostUnpackedBytes = 1ULL << 30;
+constexpr uint64_t kMaxUnpackedBytes = 1ULL << 30;
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
 constexpr uint64_t kExactFlag = 0x100000;
@@ -137,7 +137,7 @@ std::string Decode(const FatbinEntry& entry, uint64_t unpacked_size) {
   using Codec = FatbinEntry::Codec;
   if (entry.codec == Codec::kNone) return CopyOf(entry.payload);
   // No codec packs code that tightly, so the size is wrong, and must not be allocated.
-  if (unpacked_size > kMostUnpackedBytes || unpacked_size > (entry.payload.size() << 15))
+  if (unpacked_size > kMaxUnpackedBytes || unpacked_size > (entry.payload.size() << 15))
     Fail(Code::kInvalid, "damaged: an entry claims to unpack to {}", FormatSize(unpacked_size));
   std::string code = Zeros(unpacked_size);
   const size_t size =

@@ -14,7 +14,7 @@ constexpr size_t kNone = std::string_view::npos;
 // Namespaces that compilers and CCCL add, and that nobody writes.
 bool IsHiddenNamespace(std::string_view name) {
   return name.starts_with("_INTERNAL_") || name.starts_with("_GLOBAL__N_") ||
-         ((name.starts_with("CUB_") || name.starts_with("THRUST_")) && Contains(name, "_SM_")) ||
+         ((name.starts_with("CUB_") || name.starts_with("THRUST_")) && name.contains("_SM_")) ||
          (Consume(name, "__") && ParseNumber(name));
 }
 
@@ -33,7 +33,8 @@ std::string Normalize(std::string_view name) {
       const char c = rest[0];
       rest.remove_prefix(1);
       if (c == ' ' || c == '\t') continue;
-      if (Contains("*&,)>", {&c, 1}) && std::exchange(is_const, false)) normal += " const";
+      if (std::string_view("*&,)>").contains(c) && std::exchange(is_const, false))
+        normal += " const";
       normal += c;
     } else if (word == "const") {
       is_const = true;
@@ -134,7 +135,7 @@ size_t NameIndex::Find(const std::vector<KernelFacts>& kernels, std::string_view
   }
   return Match(
       name, "kernel",
-      Contains(name, "<") || kernels.empty()
+      name.contains('<') || kernels.empty()
           ? ". A template is instantiated only if the source uses it or the request names it"
           : "");
 }

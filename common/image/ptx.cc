@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "common/image/names.h"
-
 namespace archd::impl {
 namespace {
 
@@ -53,11 +51,11 @@ KernelFacts ReadEntry(std::string_view head) {
   head = Trim(head);
   KernelFacts kernel{.symbol = std::string(ConsumeWhile(head, IsIdentifierChar))};
   for (const std::string_view parameter : Split(head.substr(0, head.find(')')), ",")) {
-    if (!Contains(parameter, ".param")) continue;
+    if (!parameter.contains(".param")) continue;
     kernel.parameter_sizes.push_back(ParameterSize(parameter));
     const bool is_integer =
-        Contains(parameter, ".u") || Contains(parameter, ".s") || Contains(parameter, ".ptr");
-    kernel.parameter_kinds += Contains(parameter, ".f") ? 'f' : is_integer ? 'i' : 'b';
+        parameter.contains(".u") || parameter.contains(".s") || parameter.contains(".ptr");
+    kernel.parameter_kinds += parameter.contains(".f") ? 'f' : is_integer ? 'i' : 'b';
   }
   kernel.launch_bound = TuningExtent(head, ".maxntid").count();
   kernel.required_block = TuningExtent(head, ".reqntid");

@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 2> kMessages = {
 
 bool HasCutlassTrap(std::string_view code) {
   return std::any_of(kMessages.begin(), kMessages.end(), [&](std::string_view message) {
-    return ElfFile::Matches(code) ? Contains(code, message) : Contains(code, PtxBytes(message));
+    return ElfFile::Matches(code) ? ScanFor(code, message) : ScanFor(code, PtxBytes(message));
   });
 }
 

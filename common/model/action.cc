@@ -105,7 +105,7 @@ void Validate(const FileSet& set) {
 
 void Validate(const Action& action) {
   ValidatePath(action.name);
-  if (Contains(action.name, "/")) {
+  if (action.name.contains('/')) {
     Fail(Code::kInvalid, "the main file's name '{}' has a folder in it", action.name);
   }
   if (action.kind > Action::Kind::kAssemble || action.compiler > Compiler::kNvcc) {
@@ -114,7 +114,7 @@ void Validate(const Action& action) {
   if (action.kind != Action::Kind::kLink && action.main.empty()) {
     Fail(Code::kInvalid, "the action has no main file");
   }
-  if (!action.want.target) Fail(Code::kInvalid, "the action has no target");
+  if (!action.spec.target) Fail(Code::kInvalid, "the action has no target");
   ValidateList("option", action.options);
   ValidateList("kernel name", action.expressions);
   if (!action.options.empty() && ParseOptions(action.options).canonical != action.options) {

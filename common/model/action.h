@@ -34,7 +34,9 @@ struct File {
   uint32_t copy_of = 0;
 
   bool is_folder() const { return path.ends_with('/'); }
-  static auto Fields(auto& m) { return std::tie(m.path, m.digest, m.identity, m.copy_of); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.path}, Field{2, m.digest}, Field{3, m.identity}, Field{4, m.copy_of});
+  }
 };
 
 // The headers that a source may read. The sources of a batch usually share one.
@@ -43,11 +45,11 @@ struct FileSet {
   std::vector<File> files;       // Sorted by path.
 
   const File* Find(std::string_view path) const;
-  static auto Fields(auto& m) { return std::tie(m.include_folders, m.files); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.include_folders}, Field{2, m.files}); }
 };
 
 // Which variant of a source is asked for.
-struct Want {
+struct TargetSpec {
   Target target;
   CudaVersion driver;
   std::string toolkit;        // "12" or "12.9"; empty for the daemon's choice.
@@ -55,8 +57,9 @@ struct Want {
   Target virtual_arch;        // Compile as this, and assemble for the target.
   CudaVersion reads_ptx_of;   // With kAssemble, the oldest toolkit that can do it.
 
-  static auto Fields(auto& m) {
-    return std::tie(m.target, m.driver, m.toolkit, m.needs, m.virtual_arch, m.reads_ptx_of);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.target}, Field{2, m.driver}, Field{3, m.toolkit}, Field{4, m.needs},
+          Field{5, m.virtual_arch}, Field{6, m.reads_ptx_of});
   }
 };
 
@@ -74,13 +77,14 @@ struct Action {
   Strings options;        // Canonical: see options.h.
   Strings expressions;    // Kernels to instantiate.
   Compiler compiler = Compiler::kAuto;
-  Want want;
+  TargetSpec spec;
   bool skip_hint = false;
   bool hit_only = false;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.kind, m.name, m.main, m.file_set, m.options, m.expressions, m.compiler,
-                    m.want, m.skip_hint, m.hit_only);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.kind}, Field{2, m.name}, Field{3, m.main}, Field{4, m.file_set},
+          Field{5, m.options}, Field{6, m.expressions}, Field{7, m.compiler}, Field{8, m.spec},
+          Field{9, m.skip_hint}, Field{10, m.hit_only});
   }
 };
 
@@ -95,7 +99,7 @@ struct Extent {
 
   uint64_t count() const { return uint64_t{x} * y * z; }
   bool operator==(const Extent&) const = default;
-  static auto Fields(auto& m) { return std::tie(m.x, m.y, m.z); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.x}, Field{2, m.y}, Field{3, m.z}); }
 };
 
 struct KernelFacts {
@@ -113,10 +117,11 @@ struct KernelFacts {
   Extent cluster;             // Fixed in the source, or zeros.
   std::string parameter_kinds;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.symbol, m.signature, m.expressions, m.parameter_sizes, m.registers,
-                    m.shared_bytes, m.local_bytes, m.spill_bytes, m.launch_bound, m.required_block,
-                    m.cluster, m.parameter_kinds);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.symbol}, Field{2, m.signature}, Field{3, m.expressions},
+          Field{4, m.parameter_sizes}, Field{5, m.registers}, Field{6, m.shared_bytes},
+          Field{7, m.local_bytes}, Field{8, m.spill_bytes}, Field{9, m.launch_bound},
+          Field{10, m.required_block}, Field{11, m.cluster}, Field{12, m.parameter_kinds});
   }
 };
 
@@ -126,7 +131,7 @@ struct AbsentPaths {
   std::string head;   // "1/cub".
   std::string tails;  // "/config.cuh\n/version.cuh\n"; a line may be empty.
 
-  static auto Fields(auto& m) { return std::tie(m.head, m.tails); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.head}, Field{2, m.tails}); }
 };
 std::vector<AbsentPaths> GroupAbsent(Strings logical_paths);
 
@@ -135,7 +140,7 @@ struct ToolkitPart {
   std::string role;
   Digest digest;
 
-  static auto Fields(auto& m) { return std::tie(m.role, m.digest); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.role}, Field{2, m.digest}); }
 };
 
 // Holds for every client on which the `absent` paths are absent too.
@@ -153,9 +158,11 @@ struct Result {
   std::vector<ToolkitPart> toolkit_parts;
   std::string why_not_nvrtc;  // If the choice of compiler was the daemon's. Names roots as `log`.
 
-  static auto Fields(auto& m) {
-    return std::tie(m.source, m.image, m.target, m.compiler, m.toolkit, m.oldest_driver, m.log,
-                    m.kernels, m.variables, m.absent, m.toolkit_parts, m.why_not_nvrtc);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.source}, Field{2, m.image}, Field{3, m.target}, Field{4, m.compiler},
+          Field{5, m.toolkit}, Field{6, m.oldest_driver}, Field{7, m.log}, Field{8, m.kernels},
+          Field{9, m.variables}, Field{10, m.absent}, Field{11, m.toolkit_parts},
+          Field{12, m.why_not_nvrtc});
   }
 };
 

@@ -15,7 +15,8 @@ Digest MemoKey() {
 
 FileMemo::FileMemo(std::string storage, Reader reader)
     : storage_(std::move(storage)), reader_(std::move(reader)) {
-  Stored stored = Decode<Stored>(Unseal(TryReadFile(storage_), MemoKey()).value_or(""));
+  Stored stored =
+      Decode<Stored>(Unseal(TryReadFile(storage_).value_or(""), MemoKey()).value_or(""));
   entries_.reserve(stored.entries.size());
   for (Entry& entry : stored.entries) {
     entry.settled = true;

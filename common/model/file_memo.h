@@ -13,12 +13,25 @@ struct FileFacts {
   Digest digest;
   std::vector<Include> includes;
 
-  static auto Fields(auto& m) { return std::tie(m.digest, m.includes); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.digest}, Field{2, m.includes}); }
 };
 
 // Not thread-safe. Losing or damaging the memo's file costs time only.
 class FileMemo {
  public:
+  struct Entry {
+    FileStamp stamp;
+    FileFacts facts;
+    bool settled = false;  // When it was read.
+    bool used = false;
+
+    static void Fields(auto& m, auto visit) { visit(Field{1, m.stamp}, Field{2, m.facts}); }
+  };
+  struct Stored {
+    std::vector<Entry> entries;
+
+    static void Fields(auto& m, auto visit) { visit(Field{1, m.entries}); }
+  };
   using Reader = std::function<FileFacts(const std::string& path)>;
 
   // An empty `storage` path keeps nothing between runs.
@@ -31,19 +44,6 @@ class FileMemo {
   size_t Save();
 
  private:
-  struct Entry {
-    FileStamp stamp;
-    FileFacts facts;
-    bool settled = false;  // When it was read.
-    bool used = false;
-
-    static auto Fields(auto& m) { return std::tie(m.stamp, m.facts); }
-  };
-  struct Stored {
-    std::vector<Entry> entries;
-
-    static auto Fields(auto& m) { return std::tie(m.entries); }
-  };
   struct StampHash {
     size_t operator()(const FileStamp& stamp) const { return stamp.inode ^ stamp.ctime_ns; }
   };

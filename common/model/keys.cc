@@ -31,19 +31,19 @@ Digest SourceDigest(const Action& action, const Digest& file_set, std::vector<Ke
       .Finish();
 }
 
-Digest RequestKey(const Digest& source, const Want& want, std::vector<KeyField>* trace) {
+Digest RequestKey(const Digest& source, const TargetSpec& spec, std::vector<KeyField>* trace) {
   KeyBuilder key("request", trace);
-  key.Add("source", source).Add("target", want.target.ToString());
-  if (!want.toolkit.empty()) key.Add("toolkit pin", want.toolkit);
-  if (want.virtual_arch) key.Add("virtual architecture", want.virtual_arch.ToString());
-  for (const Target& need : want.needs) key.Add("need", need.ToString());
+  key.Add("source", source).Add("target", spec.target.ToString());
+  if (!spec.toolkit.empty()) key.Add("toolkit pin", spec.toolkit);
+  if (spec.virtual_arch) key.Add("virtual architecture", spec.virtual_arch.ToString());
+  for (const Target& need : spec.needs) key.Add("need", need.ToString());
   return key.Finish();
 }
 
-Digest VariantKey(std::string_view space, const Digest& source, const Variant& variant,
+Digest VariantKey(std::string_view name_space, const Digest& source, const Variant& variant,
                   const Digest& toolkit) {
   return KeyBuilder("variant")
-      .Add("namespace", space)
+      .Add("namespace", name_space)
       .Add("source", source)
       .Add("target", variant.target.ToString())
       .Add("frontend", variant.frontend.Number())

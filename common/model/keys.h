@@ -13,14 +13,15 @@ Digest SourceDigest(const Action& action, const Digest& file_set,
                     std::vector<KeyField>* trace = nullptr);
 
 // For the local cache: what the client asked for.
-Digest RequestKey(const Digest& source, const Want& want, std::vector<KeyField>* trace = nullptr);
+Digest RequestKey(const Digest& source, const TargetSpec& spec,
+                  std::vector<KeyField>* trace = nullptr);
 
 // For the store: what the daemon made of it.
 struct Variant {
   Target target;    // A cubin or PTX.
   Target frontend;  // The virtual architecture that the source is compiled as.
 };
-Digest VariantKey(std::string_view space, const Digest& source, const Variant& variant,
+Digest VariantKey(std::string_view name_space, const Digest& source, const Variant& variant,
                   const Digest& toolkit);
 
 }  // namespace archd::impl

@@ -6,7 +6,7 @@ namespace archd::impl {
 namespace {
 
 constexpr uint32_t kWarp = 32;
-constexpr uint32_t kMostThreads = 1024;
+constexpr uint32_t kMaxThreads = 1024;
 
 // Shared memory of a block that has opted in. Unknown architectures are not judged.
 std::optional<uint32_t> SharedKiB(uint32_t sm) {
@@ -95,7 +95,7 @@ void CheckCluster(const KernelFacts& kernel, uint32_t sm, const LaunchShape& sha
 bool KnowsLimits(uint32_t sm) { return SharedKiB(sm).has_value(); }
 
 uint32_t LargestBlock(const KernelFacts& kernel, uint32_t sm) {
-  uint32_t threads = kMostThreads;
+  uint32_t threads = kMaxThreads;
   while (threads > 0 && RegistersNeeded(kernel, sm, threads) > RegistersPerBlock(sm))
     threads -= kWarp;
   if (kernel.launch_bound != 0) threads = std::min(threads, kernel.launch_bound);
@@ -111,7 +111,7 @@ Strings BrokenLimits(const KernelFacts& kernel, uint32_t sm, const LaunchShape& 
   const uint64_t threads = shape.block.count();
   found.AtMost(shape.grid, {INT32_MAX, 65535, 65535}, "grid");
   found.AtMost(shape.block, {UINT32_MAX, UINT32_MAX, 64}, "block");
-  found.AtMost(threads, kMostThreads, "threads per block", "the limit");
+  found.AtMost(threads, kMaxThreads, "threads per block", "the limit");
   if (kernel.launch_bound != 0) {
     found.AtMost(threads, kernel.launch_bound, "threads per block",
                  "the kernel's __launch_bounds__");
@@ -120,7 +120,7 @@ Strings BrokenLimits(const KernelFacts& kernel, uint32_t sm, const LaunchShape& 
     found.lines.push_back(Format("the block is {}, but the kernel is compiled for {}",
                                  Spell(shape.block), Spell(kernel.required_block)));
   }
-  if (threads <= kMostThreads) {
+  if (threads <= kMaxThreads) {
     found.AtMost(RegistersNeeded(kernel, sm, threads), RegistersPerBlock(sm),
                  Format("registers per block ({} per thread, so at most {} threads)",
                         kernel.registers, LargestBlock(kernel, sm)),

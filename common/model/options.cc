@@ -10,8 +10,9 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-std::string_view CanonicalName(const OptionRule& rule) {
-  return rule.names.substr(0, rule.names.find(' '));
+const OptionRule* FindListed(std::string_view name) {
+  const OptionRule* rule = FindRule(name);
+  return rule != nullptr && rule->treatment != OptionRule::kUnlisted ? rule : nullptr;
 }
 
 struct Spelling {
@@ -23,12 +24,12 @@ struct Spelling {
 Spelling Recognize(std::string_view argument) {
   // NVRTC takes "-D X" as one argument.
   const size_t end = argument.find_first_of("= \t");
-  if (const OptionRule* rule = FindRule(argument.substr(0, end))) {
+  if (const OptionRule* rule = FindListed(argument.substr(0, end))) {
     if (end == kNone) return {rule, {}};
     return {rule, Trim(argument.substr(end + 1))};
   }
   for (const std::string_view name : {argument.substr(0, 2), argument.substr(0, 8)}) {
-    const OptionRule* rule = FindRule(name);
+    const OptionRule* rule = FindListed(name);
     if (rule == nullptr || rule->arity != OptionRule::kJoined) continue;
     const std::string_view value = argument.substr(name.size());
     // Not every word that starts with -l or -O is a library or a level.
@@ -56,7 +57,7 @@ std::vector<std::string_view> SplitToolOptions(std::string_view list) {
 // nvcc hands its arguments to a shell, so values that reach it are words and nothing more.
 void CheckWord(std::string_view name, std::string_view value) {
   if (!std::all_of(value.begin(), value.end(), [](char c) {
-        return (IsIdentifierChar(c) && c != '$') || Contains("+-=,.", {&c, 1});
+        return (IsIdentifierChar(c) && c != '$') || std::string_view("+-=,.").contains(c);
       })) {
     Fail(Code::kInvalid, "'{}' is not a valid value for {}", value, name);
   }
@@ -78,9 +79,9 @@ Strings SplitMacroList(std::string_view text) {
       if (c == quote) quote = 0;
     } else if (c == '"' || c == '\'') {
       quote = c;
-    } else if (Contains("(<[{", {&c, 1})) {
+    } else if (std::string_view("(<[{").contains(c)) {
       ++depth;
-    } else if (Contains(")>]}", {&c, 1})) {
+    } else if (std::string_view(")>]}").contains(c)) {
       depth = std::max(depth - 1, 0);
     } else if (c == ',' && depth == 0) {
       pieces.emplace_back();
@@ -94,7 +95,7 @@ Strings SplitMacroList(std::string_view text) {
 bool StartsLikeMacro(std::string_view text, std::string_view followers) {
   const std::string_view name = ConsumeWhile(text, IsIdentifierChar);
   return !name.empty() && !IsDigit(name[0]) &&
-         (text.empty() || Contains(followers, text.substr(0, 1)));
+         (text.empty() || followers.contains(text.substr(0, 1)));
 }
 
 // nvcc reads -DA=1,B=2 as two macros, and NVRTC as one.
@@ -104,7 +105,7 @@ Strings SplitMacros(std::string_view text) {
   for (const std::string& piece : std::span(pieces).subspan(1)) {
     if (!StartsLikeMacro(piece, "=")) {
       macros.back() += "," + piece;
-    } else if (Contains(piece, "=") || !Contains(macros.back(), "=")) {
+    } else if (piece.contains('=') || !macros.back().contains('=')) {
       macros.push_back(piece);
     } else {
       Fail(Code::kInvalid,
@@ -155,7 +156,7 @@ class Parser {
 
  private:
   void Take(const OptionRule& rule, std::string_view value) {
-    const std::string_view name = CanonicalName(rule);
+    const std::string_view name = rule.canonical_name();
     std::string lower;
     if (!rule.values.empty()) {
       value = lower = Lower(value);
@@ -211,7 +212,7 @@ class Parser {
       }
     } else if (name == "-Xcudafe") {
       TakeFrontEndOptions(value);
-    } else if (Contains(value, "\"")) {
+    } else if (value.contains("\"")) {
       Fail(Code::kInvalid, "'{}' is not a valid value for {}", value, name);
     } else if (name == "--pre-include") {
       for (const std::string& path : SplitPaths(value)) Keep(name, ReplaceAll(path, ",", "\\,"));
@@ -228,7 +229,7 @@ class Parser {
       // A value stays beside its option.
       const bool follows_unlisted =
           !result_.canonical.empty() && result_.canonical.back().starts_with(kUnlistedOption);
-      if (is_value ? Contains(word, ".") || follows_unlisted : !IsSafePtxasOption(name)) {
+      if (is_value ? word.contains('.') || follows_unlisted : !IsSafePtxasOption(name)) {
         KeepUnlisted(Format("-Xptxas={}", word));
       } else {
         Keep("--ptxas-options", word);

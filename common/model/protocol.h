@@ -14,7 +14,9 @@ struct Failure {
 
   explicit operator bool() const { return code != Code::kOk; }
   static Failure From(const std::exception& error) { return {AsError(error).code(), error.what()}; }
-  static auto Fields(auto& m) { return std::tie(m.code, m.message, m.log, m.missing_header); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.code}, Field{2, m.message}, Field{3, m.log}, Field{4, m.missing_header});
+  }
 };
 
 struct Outcome {
@@ -23,7 +25,9 @@ struct Outcome {
   std::string record;  // A result; or, alone or beside a failure, a hint.
   Failure failure;
 
-  static auto Fields(auto& m) { return std::tie(m.action, m.compiled, m.record, m.failure); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.action}, Field{2, m.compiled}, Field{3, m.record}, Field{4, m.failure});
+  }
 };
 
 struct ResolveReply {
@@ -31,7 +35,9 @@ struct ResolveReply {
   std::vector<Outcome> outcomes;
   std::vector<Digest> missing;
 
-  static auto Fields(auto& m) { return std::tie(m.epoch, m.outcomes, m.missing); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.epoch}, Field{2, m.outcomes}, Field{3, m.missing});
+  }
 };
 
 // Each request names its method and its reply, and says if a second call would answer otherwise.
@@ -42,18 +48,18 @@ struct ResolveRequest {
   std::vector<FileSet> file_sets;
   std::vector<Action> actions;
 
-  static auto Fields(auto& m) { return std::tie(m.file_sets, m.actions); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.file_sets}, Field{2, m.actions}); }
 };
 
 struct Empty {
-  static auto Fields(auto& /*message*/) { return std::tie(); }
+  static void Fields(auto& /*message*/, auto visit) { visit(); }
 };
 
 struct Blob {
   Digest digest;
   std::string content;
 
-  static auto Fields(auto& m) { return std::tie(m.digest, m.content); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.digest}, Field{2, m.content}); }
 };
 
 struct PutBlobsRequest {
@@ -62,7 +68,7 @@ struct PutBlobsRequest {
 
   std::vector<Blob> blobs;
 
-  static auto Fields(auto& m) { return std::tie(m.blobs); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.blobs}); }
 };
 
 struct LookupReply {
@@ -72,8 +78,9 @@ struct LookupReply {
   std::string piece;
   bool has_bucket = false;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.epoch, m.may_publish, m.pointers, m.piece, m.has_bucket);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.epoch}, Field{2, m.may_publish}, Field{3, m.pointers}, Field{4, m.piece},
+          Field{5, m.has_bucket});
   }
 };
 
@@ -86,7 +93,9 @@ struct LookupRequest {
   bool notes_only = false;
   bool from_bucket = false;
 
-  static auto Fields(auto& m) { return std::tie(m.list, m.package, m.notes_only, m.from_bucket); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.list}, Field{2, m.package}, Field{3, m.notes_only}, Field{4, m.from_bucket});
+  }
 };
 
 struct PublishRequest {
@@ -100,8 +109,9 @@ struct PublishRequest {
   CudaVersion toolkit;
   std::vector<Digest> derived_from;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.package, m.record, m.links, m.source, m.toolkit, m.derived_from);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.package}, Field{2, m.record}, Field{3, m.links}, Field{4, m.source},
+          Field{5, m.toolkit}, Field{6, m.derived_from});
   }
 };
 
@@ -115,9 +125,10 @@ struct ToolkitInfo {
   std::string problem;
   std::vector<ToolkitPart> parts;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.version, m.folder, m.found_by, m.compilers, m.architectures, m.host_compiler,
-                    m.problem, m.parts);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.version}, Field{2, m.folder}, Field{3, m.found_by}, Field{4, m.compilers},
+          Field{5, m.architectures}, Field{6, m.host_compiler}, Field{7, m.problem},
+          Field{8, m.parts});
   }
 };
 
@@ -125,7 +136,7 @@ struct Counter {
   std::string name;
   uint64_t value = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.name, m.value); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.name}, Field{2, m.value}); }
 };
 
 struct Description {
@@ -135,8 +146,9 @@ struct Description {
   std::vector<Counter> counters;
   std::string sandbox_problem;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.version, m.epoch, m.toolkits, m.counters, m.sandbox_problem);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.version}, Field{2, m.epoch}, Field{3, m.toolkits}, Field{4, m.counters},
+          Field{5, m.sandbox_problem});
   }
 };
 
@@ -155,20 +167,25 @@ inline constexpr std::string_view kDefaultNamespace = "default";
 struct Namespace {
   std::string name;
   std::string parent;
-  uint64_t most_bytes = 0;
-  uint32_t most_jobs = 0;
+  uint64_t max_bytes = 0;
+  uint32_t max_jobs = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.name, m.parent, m.most_bytes, m.most_jobs); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.name}, Field{2, m.parent}, Field{3, m.max_bytes}, Field{4, m.max_jobs});
+  }
 };
 
 struct TokenInfo {
   std::string name;
   Role role = Role::kRead;
-  Namespace space;
+  Namespace name_space;
   uint64_t created = 0;
   uint64_t expires = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.name, m.role, m.space, m.created, m.expires); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.name}, Field{2, m.role}, Field{3, m.name_space}, Field{4, m.created},
+          Field{5, m.expires});
+  }
 };
 
 struct Credentials {
@@ -177,8 +194,9 @@ struct Credentials {
   std::string ca_certificate;
   std::string server_name;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.token, m.address, m.ca_certificate, m.server_name);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.token}, Field{2, m.address}, Field{3, m.ca_certificate},
+          Field{4, m.server_name});
   }
 };
 
@@ -189,13 +207,13 @@ struct CreateTokenRequest {
 
   TokenInfo token;
 
-  static auto Fields(auto& m) { return std::tie(m.token); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.token}); }
 };
 
 struct TokenList {
   std::vector<TokenInfo> tokens;
 
-  static auto Fields(auto& m) { return std::tie(m.tokens); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.tokens}); }
 };
 
 struct ListTokensRequest : Empty {
@@ -210,7 +228,7 @@ struct RevokeTokenRequest {
 
   std::string name;
 
-  static auto Fields(auto& m) { return std::tie(m.name); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.name}); }
 };
 
 struct PurgeReply {
@@ -218,19 +236,23 @@ struct PurgeReply {
   uint64_t bytes = 0;
   uint64_t epoch = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.variants, m.bytes, m.epoch); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.variants}, Field{2, m.bytes}, Field{3, m.epoch});
+  }
 };
 
 struct PurgeRequest {
   static constexpr const char* kMethod = "/archd.v1.Admin/Purge";
   using Reply = PurgeReply;
 
-  std::string space;
+  std::string name_space;
   std::string source;
   std::string toolkit;
   std::string token;
 
-  static auto Fields(auto& m) { return std::tie(m.space, m.source, m.toolkit, m.token); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.name_space}, Field{2, m.source}, Field{3, m.toolkit}, Field{4, m.token});
+  }
 };
 
 struct WarmReply {
@@ -239,7 +261,9 @@ struct WarmReply {
   uint32_t present = 0;
   Strings failures;
 
-  static auto Fields(auto& m) { return std::tie(m.total, m.compiled, m.present, m.failures); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.total}, Field{2, m.compiled}, Field{3, m.present}, Field{4, m.failures});
+  }
 };
 
 struct WarmRequest {
@@ -250,7 +274,9 @@ struct WarmRequest {
   CudaVersion driver;
   uint64_t within_seconds = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.targets, m.driver, m.within_seconds); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.targets}, Field{2, m.driver}, Field{3, m.within_seconds});
+  }
 };
 
 }  // namespace archd::impl

@@ -10,20 +10,20 @@ struct Pointer {
   std::string note;
   Digest package;
 
-  static auto Fields(auto& m) { return std::tie(m.note, m.package); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.note}, Field{2, m.package}); }
 };
 
 struct PointerList {
-  static constexpr size_t kMost = 16;
+  static constexpr size_t kMaxPointers = 16;
 
   std::vector<Pointer> pointers;  // Newest first, each with another note.
 
   void Prepend(const Pointer& pointer) {
     std::erase_if(pointers, [&](const Pointer& old) { return old.note == pointer.note; });
     pointers.insert(pointers.begin(), pointer);
-    if (pointers.size() > kMost) pointers.pop_back();
+    if (pointers.size() > kMaxPointers) pointers.pop_back();
   }
-  static auto Fields(auto& m) { return std::tie(m.pointers); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.pointers}); }
 };
 
 // Asks for a pointer with this note in the list under this key.
@@ -31,7 +31,7 @@ struct Link {
   Digest list;
   std::string note;
 
-  static auto Fields(auto& m) { return std::tie(m.list, m.note); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.list}, Field{2, m.note}); }
 };
 
 }  // namespace archd::impl

@@ -52,7 +52,7 @@ void AddPtxasOptions(const Strings& canonical, Recipe& recipe) {
                                           "--Ofast-compile=", "--device-stack-protector="}) {
       if (option.starts_with(shared)) recipe.ptxas.push_back(option);
     }
-    if (option.starts_with("--Werror") && Contains(option, "all-warnings")) {
+    if (option.starts_with("--Werror") && option.contains("all-warnings")) {
       recipe.ptxas.emplace_back("--warning-as-error");
     }
     if (option.starts_with("--relocatable-device-code="))
@@ -109,7 +109,7 @@ Recipe MakeRecipe(const Strings& canonical, Compiler asked) {
   AddPtxasOptions(canonical, recipe);
   AddTileOptions(canonical, recipe);
   const auto concerns_warnings = [](const std::string& option) {
-    return Contains(option, "warn") || IsOneOf(option, "-w -Werror");
+    return option.contains("warn") || IsOneOf(option, "-w -Werror");
   };
   if (recipe.verbose_ptxas || std::ranges::any_of(recipe.ptxas, concerns_warnings) ||
       std::ranges::any_of(recipe.ptxas_extra, concerns_warnings))

@@ -6,6 +6,9 @@
 
 namespace archd::impl {
 
+// Raise this with any change to how sources become results: arguments, pruning, kernel facts.
+inline constexpr uint64_t kKernelRecipeVersion = 4;
+
 inline constexpr std::string_view kSpillWarningOption = "--warn-on-spills";
 
 // Canonical options, sorted by the tool that takes them.

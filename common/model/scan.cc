@@ -58,8 +58,8 @@ std::vector<LeadingInclude> LeadingIncludes(std::string_view text) {
     std::string_view rest = directive;
     const std::string_view word = ConsumeWord(rest);
     // These depend on the line numbers, or would disturb them or the stop mark after the prefix.
-    if (word == "line" || word.empty() || IsDigit(word[0]) || Contains(rest, "hdrstop") ||
-        Contains(rest, "__LINE__"))
+    if (word == "line" || word.empty() || IsDigit(word[0]) || rest.contains("hdrstop") ||
+        rest.contains("__LINE__"))
       break;
     if (word.starts_with("if")) ++depth;
     if (word == "endif" && --depth < 0) break;

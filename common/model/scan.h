@@ -1,8 +1,7 @@
 // Reads preprocessor directives without preprocessing.
 #pragma once
 
-#include <tuple>
-
+#include "common/base/field.h"
 #include "common/base/text.h"
 
 namespace archd::impl {
@@ -13,7 +12,9 @@ struct Include {
   bool next = false;  // #include_next: may reach the name in any include folder.
 
   bool operator==(const Include&) const = default;
-  static auto Fields(auto& m) { return std::tie(m.name, m.angled, m.next); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.name}, Field{2, m.angled}, Field{3, m.next});
+  }
 };
 
 // The literal names in #include, #include_next, #import and __has_include, on both sides of every

@@ -96,7 +96,7 @@ std::string CudaVersion::ToString() const { return Format("{}.{}", major, minor)
 
 bool CudaVersion::Matches(std::string_view pin) const {
   const CudaVersion pinned = Parse(pin);
-  return Contains(pin, ".") ? *this == pinned : major == pinned.major;
+  return pin.contains('.') ? *this == pinned : major == pinned.major;
 }
 
 uint32_t CudaVersion::DriverBranch() const {

@@ -74,11 +74,11 @@ void Release() {
 }
 
 // It allocates nothing.
-class Report {
+class ReportFile {
  public:
-  Report() : file_(open(report_path, O_WRONLY | O_APPEND | O_CLOEXEC)) {}
-  Report(const Report&) = delete;
-  ~Report() { close(file_); }
+  ReportFile() : file_(open(report_path, O_WRONLY | O_APPEND | O_CLOEXEC)) {}
+  ReportFile(const ReportFile&) = delete;
+  ~ReportFile() { close(file_); }
 
   void Add(Reported what, const char* value) const {
     const std::array<iovec, 2> field{{{&what, 1}, {const_cast<char*>(value), strlen(value) + 1}}};
@@ -96,7 +96,7 @@ unsigned long InodeOf(int descriptor) {
 }
 
 void ReportCall(const char* program, List arguments) {
-  const Report report;
+  const ReportFile report;
   Release();
   report.Add(Reported::kCompiler, program);
   for (const char* argument : arguments.subspan(1)) report.Add(Reported::kArgument, argument);
@@ -121,7 +121,7 @@ bool IsSameFile(const char* one, const char* other) {
 
 // The launcher gets `environment` without the catcher. If this returns, nvcc runs as it would have.
 void BecomeLauncher(const char* nvcc, List arguments, List environment) {
-  Report().Add(Reported::kCompiler, nvcc);
+  ReportFile().Add(Reported::kCompiler, nvcc);
   auto** words = static_cast<const char**>(alloca((arguments.size() + 2) * sizeof(char*)));
   *std::ranges::copy(arguments, words + 1).out = nullptr;
   words[0] = "archd-nvcc";
@@ -143,7 +143,7 @@ void BecomeLauncher(const char* nvcc, List arguments, List environment) {
 
 void HandOver(const char* program, List arguments) {
   if (IsSameFile(program, launcher)) {
-    Report().Add(Reported::kCompiler, program);
+    ReportFile().Add(Reported::kCompiler, program);
     Release();
   } else if (IsNamedTruly(program, arguments[0]) && IsRealNvcc(program)) {
     BecomeLauncher(program, arguments, ListOf(environ));
@@ -200,7 +200,7 @@ __attribute__((constructor)) void Catch(int count, char** words) {
     ReportCall(program, arguments);
     _exit(0);
   }
-  Report().Add(Reported::kOtherProgram, program);
+  ReportFile().Add(Reported::kOtherProgram, program);
 }
 
 // Keeps the catcher in the environment of the next program, as after `env -i`. It may run after

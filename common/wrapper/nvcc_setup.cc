@@ -15,12 +15,12 @@ NvccSetup NvccSetup::Of(const std::string& nvcc, const Strings& environment) {
       setup.toolkit = RealPath(JoinPath(line, ".."));
     } else if (Consume(line, "PATH=")) {
       path = line;
-    } else if (Contains(line, " -E ")) {
+    } else if (line.contains(" -E ")) {
       // The command starts with gcc, or with "/some folder"/g++.
       const size_t quoted = line.starts_with('"') ? line.find('"', 1) : 0;
       const std::string name = ReplaceAll(line.substr(0, line.find(' ', quoted)), "\"", "");
       setup.chose_host_compiler = name != "gcc";
-      setup.host_compiler = Contains(name, "/") ? name : FindOnPath(name, path);
+      setup.host_compiler = name.contains('/') ? name : FindOnPath(name, path);
     }
   }
   if (setup.toolkit.empty() || setup.host_compiler.empty())

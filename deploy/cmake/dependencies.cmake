@@ -65,6 +65,8 @@ target_compile_definitions(archd_dep_farm INTERFACE ARCHD_REDIS_TLS=$<BOOL:${ARC
 
 find_program(ARCHD_PROTOC protoc)
 archd_require(ARCHD_PROTOC protoc)
+find_program(ARCHD_GRPC_PLUGIN grpc_cpp_plugin)
+archd_require(ARCHD_GRPC_PLUGIN grpc_cpp_plugin)
 
 find_program(ARCHD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda "${ARCHD_DEPS}/cuda" PATH_SUFFIXES bin)
 if(ARCHD_TESTS AND EXISTS "${ARCHD_DEPS}/cuda-13.0")  # It is there if the machine's is another.

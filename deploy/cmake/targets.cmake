@@ -5,7 +5,7 @@
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/empty.cc" CONTENT "")
 add_library(archd_standard_headers OBJECT "${PROJECT_BINARY_DIR}/empty.cc")
 target_precompile_headers(archd_standard_headers PRIVATE
-  <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional> <future> <map>
+  <algorithm> <chrono> <condition_variable> <deque> <expected> <filesystem> <format> <functional> <future> <map>
   <memory> <mutex> <optional> <set> <span> <string> <thread> <unordered_map> <unordered_set>
   <variant> <vector>)
 

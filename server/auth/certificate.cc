@@ -16,13 +16,6 @@ constexpr const char* kFile = "certificate";
 constexpr const char* kOwnName = "archd";
 constexpr int kLifeDays = 30 * 365;
 
-struct Stored {
-  std::string chain;
-  std::string key;
-
-  static auto Fields(auto& m) { return std::tie(m.chain, m.key); }
-};
-
 std::string ToPem(const std::function<int(BIO*)>& write) {
   const Owned<BIO> memory(BIO_new(BIO_s_mem()), BIO_free_all);
   if (write(memory.get()) != 1) Fail(Code::kInternal, "cannot make a certificate");
@@ -35,7 +28,7 @@ Owned<BIO> Reader(const std::string& pem) {
   return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free_all};
 }
 
-Stored Generate() {
+StoredCertificate Generate() {
   const Owned<EVP_PKEY> key(EVP_EC_gen("P-256"), EVP_PKEY_free);
   const Owned<X509> certificate(X509_new(), X509_free);
   X509* x = certificate.get();
@@ -63,14 +56,14 @@ Stored Generate() {
 
 }  // namespace
 
-Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger) {
+Certificate OwnCertificate(const StoreFolder& folder, AdminLog* admin_log) {
   const std::optional<std::string> own = folder.Read(kFile);
   std::string bytes = own ? *own : Encode(Generate());
-  if (ledger != nullptr) bytes = ledger->Agree(kFile, bytes, own.has_value());
+  if (admin_log != nullptr) bytes = admin_log->Agree(kFile, bytes, own.has_value());
   // A replica's own is the farm's, so that it stays when the bucket's address changes or goes.
   if (own && own != bytes) folder.Write(Format("{}-before-farm", kFile), *own);
   if (own != bytes) folder.Write(kFile, bytes);
-  const auto stored = Decode<Stored>(bytes);
+  const auto stored = Decode<StoredCertificate>(bytes);
   return {stored.chain, stored.key, stored.chain, kOwnName};
 }
 
@@ -93,7 +86,7 @@ Certificate LoadCertificate(const std::string& chain_path, const std::string& ke
   if (result.authority.empty() && X509_self_signed(leaf.get(), 1) == 1) {
     result.authority = ToPem([&](BIO* out) { return PEM_write_bio_X509(out, leaf.get()); });
   }
-  if (Contains(result.authority, "PRIVATE KEY"))
+  if (result.authority.contains("PRIVATE KEY"))
     Fail(Code::kInvalid, "{} holds a private key, and would be sent to clients", authority_path);
   return result;
 }

@@ -1,7 +1,7 @@
 // The daemon's TLS identity.
 #pragma once
 
-#include "server/farm/ledger.h"
+#include "server/farm/admin_log.h"
 #include "server/store/state.h"
 
 namespace archd::impl {
@@ -15,9 +15,10 @@ struct Certificate {
 };
 
 // The store's own self-signed certificate, made on first use. Clients trust exactly this one, so
-// it stays valid whatever name or address they reach the daemon by. With a `ledger`, it is that of
-// the farm's first replica; a store that has served another one cannot join, which throws kInvalid.
-Certificate OwnCertificate(const StoreFolder& folder, Ledger* ledger);
+// it stays valid whatever name or address they reach the daemon by. With a `admin_log`, it is that
+// of the farm's first replica; a store that has served another one cannot join, which throws
+// kInvalid.
+Certificate OwnCertificate(const StoreFolder& folder, AdminLog* admin_log);
 
 // The operator's. `authority_path` may be empty. Throws kInvalid.
 Certificate LoadCertificate(const std::string& chain_path, const std::string& key_path,

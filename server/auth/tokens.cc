@@ -32,9 +32,9 @@ std::string NewSecret() {
 }
 
 void Caller::RequireRoom(uint64_t bytes) const {
-  if (space.most_bytes != 0 && bytes > space.most_bytes) {
+  if (name_space.max_bytes != 0 && bytes > name_space.max_bytes) {
     Fail(Code::kLimit, "a file takes {}, more than the quota of {} of the namespace '{}'",
-         FormatSize(bytes), FormatSize(space.most_bytes), space.name);
+         FormatSize(bytes), FormatSize(name_space.max_bytes), name_space.name);
   }
 }
 
@@ -44,105 +44,118 @@ void Caller::Require(Role needed, std::string_view action) const {
        RoleName(needed), name, RoleName(role));
 }
 
-Tokens::Tokens(const StoreFolder& folder, Ledger* ledger)
-    : folder_(folder), ledger_(ledger), stored_(Decode<Stored>(folder.Read(kFile).value_or(""))) {
+Tokens::Tokens(const StoreFolder& folder, AdminLog* admin_log)
+    : folder_(folder),
+      admin_log_(admin_log),
+      stored_(Decode<TokenState>(folder.Read(kFile).value_or(""))) {
   Index();
-  if (ledger != nullptr) Join();
+  if (admin_log != nullptr) Join();
 }
 
 void Tokens::Join() {
-  const auto own = std::make_shared<Stored>(stored_);
-  ledger_->Follow(Ledger::Kind::kTokens, [this, own](const std::vector<Ledger::Entry>& entries) {
-    std::vector<Stored> changes;
-    std::unordered_set<Digest> known;
-    for (const Ledger::Entry& entry : entries) {
-      const Stored& change = changes.emplace_back(Decode<Stored>(entry.body));
-      for (const Entry& token : change.tokens) known.insert(token.hash);
-      known.insert(change.revoked.begin(), change.revoked.end());
-      for (const Namespace& space : change.spaces)
-        std::erase_if(own->spaces, [&](const Namespace& one) { return one.name == space.name; });
-    }
-    std::erase_if(own->tokens, [&](const Entry& token) { return known.contains(token.hash); });
-    Apply(changes);
-  });
-  if (!own->tokens.empty()) Make(Stored(*own));
+  const auto own = std::make_shared<TokenState>(stored_);
+  admin_log_->Follow(
+      AdminLog::Kind::kTokens, [this, own](const std::vector<AdminLog::Entry>& entries) {
+        std::vector<TokenState> changes;
+        std::unordered_set<Digest> known;
+        for (const AdminLog::Entry& entry : entries) {
+          const TokenState& change = changes.emplace_back(Decode<TokenState>(entry.body));
+          for (const StoredToken& token : change.tokens) known.insert(token.hash);
+          known.insert(change.revoked.begin(), change.revoked.end());
+          for (const Namespace& name_space : change.namespaces)
+            std::erase_if(own->namespaces,
+                          [&](const Namespace& one) { return one.name == name_space.name; });
+        }
+        std::erase_if(own->tokens,
+                      [&](const StoredToken& token) { return known.contains(token.hash); });
+        Apply(changes);
+      });
+  if (!own->tokens.empty()) Make(TokenState(*own));
+}
+
+// Tokens are 256 random bits, so a plain hash hides them, and the time of a lookup says nothing.
+std::optional<Caller> Tokens::TryAuthenticate(std::string_view token) const {
+  const Digest hash = Digest::Of(token);
+  const std::shared_lock lock(mutex_);
+  if (admin_log_ != nullptr && !by_hash_.contains(hash)) return std::nullopt;
+  return CallerOf(hash);
 }
 
 Caller Tokens::Authenticate(std::string_view token) const {
-  // Tokens are 256 random bits, so a plain hash hides them, and the time of this lookup says
-  // nothing.
-  const Digest hash = Digest::Of(token);
-  std::shared_lock lock(mutex_);
-  if (ledger_ != nullptr && !by_hash_.contains(hash)) {  // Another replica may just have made it.
-    lock.unlock();
-    if (!ledger_->reachable())
-      Fail(Code::kUnavailable,
-           "the token is unknown to this replica, which cannot reach the bucket");
-    ledger_->Sync();
-    lock.lock();
-  }
+  if (std::optional<Caller> caller = TryAuthenticate(token)) return std::move(*caller);
+  if (!admin_log_->reachable())
+    Fail(Code::kUnavailable, "the token is unknown to this replica, which cannot reach the bucket");
+  admin_log_->Sync();
+  const std::shared_lock lock(mutex_);
+  return CallerOf(Digest::Of(token));
+}
+
+// The caller holds mutex_.
+Caller Tokens::CallerOf(const Digest& hash) const {
   const auto found = by_hash_.find(hash);
   if (found == by_hash_.end()) Fail(Code::kDenied, "the token is unknown or was revoked");
   const TokenInfo& info = found->second;
   if (info.expires != 0 && UnixSeconds() >= info.expires) {
     Fail(Code::kDenied, "the token '{}' expired at {}", info.name, FormatTime(info.expires));
   }
-  return {info.name, info.role, info.space};
+  return {info.name, info.role, info.name_space};
 }
 
 Caller Tokens::Trusted(std::string name, Role role) const {
   return {std::move(name), role, Find(std::string(kDefaultNamespace))};
 }
 
-Namespace Tokens::Find(const std::string& space) const {
+Namespace Tokens::Find(const std::string& name_space) const {
   const std::shared_lock lock(mutex_);
-  return Find(stored_, space);
+  return Find(stored_, name_space);
 }
 
-Namespace Tokens::Find(const Stored& stored, const std::string& space) {
-  for (const Namespace& known : stored.spaces) {
-    if (known.name == space) return known;
+Namespace Tokens::Find(const TokenState& stored, const std::string& name_space) {
+  for (const Namespace& known : stored.namespaces) {
+    if (known.name == name_space) return known;
   }
-  return {space};
+  return {name_space};
 }
 
-void Tokens::Configure(Stored& stored, const Namespace& changes) {
-  Namespace space = Find(stored, changes.name);
-  if (!changes.parent.empty()) space.parent = changes.parent;
-  if (changes.most_bytes != 0) space.most_bytes = changes.most_bytes;
-  if (changes.most_jobs != 0) space.most_jobs = changes.most_jobs;
-  std::erase_if(stored.spaces, [&](const Namespace& known) { return known.name == space.name; });
-  stored.spaces.push_back(std::move(space));
+void Tokens::Configure(TokenState& stored, const Namespace& changes) {
+  Namespace name_space = Find(stored, changes.name);
+  if (!changes.parent.empty()) name_space.parent = changes.parent;
+  if (changes.max_bytes != 0) name_space.max_bytes = changes.max_bytes;
+  if (changes.max_jobs != 0) name_space.max_jobs = changes.max_jobs;
+  std::erase_if(stored.namespaces,
+                [&](const Namespace& known) { return known.name == name_space.name; });
+  stored.namespaces.push_back(std::move(name_space));
 }
 
 std::string Tokens::Create(const Caller& caller, TokenInfo info) {
   caller.Require(Role::kAdmin, "creating a token");
-  if (info.space.name.empty()) info.space.name = caller.space.name;
+  if (info.name_space.name.empty()) info.name_space.name = caller.name_space.name;
   CheckName("token", info.name);
-  CheckName("namespace", info.space.name);
-  if (!info.space.parent.empty()) CheckName("namespace", info.space.parent);
-  if (info.space.parent == info.space.name)
+  CheckName("namespace", info.name_space.name);
+  if (!info.name_space.parent.empty()) CheckName("namespace", info.name_space.parent);
+  if (info.name_space.parent == info.name_space.name)
     Fail(Code::kInvalid, "a namespace cannot be its own parent");
   if (info.role > Role::kAdmin) Fail(Code::kInvalid, "there is no such role");
-  const bool configures =
-      !info.space.parent.empty() || info.space.most_bytes != 0 || info.space.most_jobs != 0;
-  if (!caller.Sees(info.space.name) || (configures && caller.space.name != kDefaultNamespace)) {
+  const bool configures = !info.name_space.parent.empty() || info.name_space.max_bytes != 0 ||
+                          info.name_space.max_jobs != 0;
+  if (!caller.Sees(info.name_space.name) ||
+      (configures && caller.name_space.name != kDefaultNamespace)) {
     Fail(Code::kDenied,
          "only an admin of the namespace '{}' can manage other namespaces, parents and quotas",
          kDefaultNamespace);
   }
-  std::string token = Format("archd.{}.{}", info.space.name, NewSecret());
+  std::string token = Format("archd.{}.{}", info.name_space.name, NewSecret());
 
   const std::lock_guard changing(changing_);
-  if (ledger_ != nullptr) ledger_->Sync();
+  if (admin_log_ != nullptr) admin_log_->Sync();
   std::shared_lock lock(mutex_);
   if (std::ranges::any_of(stored_.tokens,
-                          [&](const Entry& entry) { return entry.info.name == info.name; }))
+                          [&](const StoredToken& entry) { return entry.info.name == info.name; }))
     Fail(Code::kInvalid, "a token named '{}' exists; revoke it, or choose another name", info.name);
   lock.unlock();
-  Stored change;
-  if (configures) change.spaces = {info.space};
-  info.space = {info.space.name};
+  TokenState change;
+  if (configures) change.namespaces = {info.name_space};
+  info.name_space = {info.name_space.name};
   info.created = UnixSeconds();
   change.tokens = {{Digest::Of(token), std::move(info)}};
   Make(change);
@@ -152,11 +165,11 @@ std::string Tokens::Create(const Caller& caller, TokenInfo info) {
 void Tokens::Revoke(const Caller& caller, const std::string& name) {
   caller.Require(Role::kAdmin, "revoking a token");
   const std::lock_guard changing(changing_);
-  if (ledger_ != nullptr) ledger_->Sync();
-  Stored change;
+  if (admin_log_ != nullptr) admin_log_->Sync();
+  TokenState change;
   std::shared_lock lock(mutex_);
-  for (const Entry& entry : stored_.tokens) {
-    if (entry.info.name == name && caller.Sees(entry.info.space.name))
+  for (const StoredToken& entry : stored_.tokens) {
+    if (entry.info.name == name && caller.Sees(entry.info.name_space.name))
       change.revoked.push_back(entry.hash);
   }
   lock.unlock();
@@ -170,42 +183,43 @@ std::vector<TokenInfo> Tokens::List(const Caller& caller) const {
   caller.Require(Role::kAdmin, "listing tokens");
   const std::shared_lock lock(mutex_);
   std::vector<TokenInfo> tokens;
-  for (const Entry& entry : stored_.tokens) {
-    if (caller.Sees(entry.info.space.name)) tokens.push_back(by_hash_.at(entry.hash));
+  for (const StoredToken& entry : stored_.tokens) {
+    if (caller.Sees(entry.info.name_space.name)) tokens.push_back(by_hash_.at(entry.hash));
   }
   return tokens;
 }
 
-void Tokens::Make(const Stored& change) {
-  ledger_ != nullptr ? void(ledger_->Append(Ledger::Kind::kTokens, Encode(change)))
-                     : Apply({change});
+void Tokens::Make(const TokenState& change) {
+  admin_log_ != nullptr ? void(admin_log_->Append(AdminLog::Kind::kTokens, Encode(change)))
+                        : Apply({change});
 }
 
 // Applying a change again does nothing, and a revocation holds whatever comes after it.
-void Tokens::Apply(const std::vector<Stored>& changes) {
+void Tokens::Apply(const std::vector<TokenState>& changes) {
   const std::lock_guard lock(mutex_);
-  Stored stored = stored_;
+  TokenState stored = stored_;
   std::set<Digest> revoked(stored.revoked.begin(), stored.revoked.end());
-  for (const Stored& change : changes) {
+  for (const TokenState& change : changes) {
     Append(stored.tokens, change.tokens);
     revoked.insert(change.revoked.begin(), change.revoked.end());
-    for (const Namespace& space : change.spaces) Configure(stored, space);
+    for (const Namespace& name_space : change.namespaces) Configure(stored, name_space);
   }
   stored.revoked.assign(revoked.begin(), revoked.end());
   std::set<Digest> seen = std::move(revoked);
-  std::erase_if(stored.tokens, [&](const Entry& entry) { return !seen.insert(entry.hash).second; });
-  // In a farm the ledger has the change, so it holds even if this disk is full.
-  if (ledger_ == nullptr) folder_.Write(kFile, Encode(stored));
+  std::erase_if(stored.tokens,
+                [&](const StoredToken& entry) { return !seen.insert(entry.hash).second; });
+  // In a farm the admin log has the change, so it holds even if this disk is full.
+  if (admin_log_ == nullptr) folder_.Write(kFile, Encode(stored));
   const bool changed = Encode(stored) != Encode(stored_);
   stored_ = std::move(stored);
   Index();
-  if (ledger_ != nullptr && changed) folder_.Write(kFile, Encode(stored_));
+  if (admin_log_ != nullptr && changed) folder_.Write(kFile, Encode(stored_));
 }
 
 void Tokens::Index() {
   by_hash_.clear();
-  for (const Entry& entry : stored_.tokens) {
-    (by_hash_[entry.hash] = entry.info).space = Find(stored_, entry.info.space.name);
+  for (const StoredToken& entry : stored_.tokens) {
+    (by_hash_[entry.hash] = entry.info).name_space = Find(stored_, entry.info.name_space.name);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "common/model/protocol.h"
-#include "server/farm/ledger.h"
+#include "server/farm/admin_log.h"
 #include "server/store/state.h"
 
 namespace archd::impl {
@@ -19,7 +19,7 @@ std::string NewSecret();
 struct Caller {
   std::string name;  // Of the token.
   Role role = Role::kRead;
-  Namespace space;
+  Namespace name_space;
   std::string host;  // For fairness and logs.
 
   // Throws kDenied.
@@ -29,23 +29,26 @@ struct Caller {
   // No token can have that name.
   static constexpr const char* kOwnerName = "(owner)";
   bool is_owner() const { return name == kOwnerName; }
-  bool Sees(std::string_view other_space) const {
-    return other_space == space.name || (role == Role::kAdmin && space.name == kDefaultNamespace);
+  bool Sees(std::string_view other_namespace) const {
+    return other_namespace == name_space.name ||
+           (role == Role::kAdmin && name_space.name == kDefaultNamespace);
   }
 };
 
 // Thread-safe.
 class Tokens {
  public:
-  // `ledger` is null outside a farm. Tokens that the store had before it joined go to the farm.
-  Tokens(const StoreFolder& folder, Ledger* ledger);
+  // `admin_log` is null outside a farm. Tokens that the store had before it joined go to the farm.
+  Tokens(const StoreFolder& folder, AdminLog* admin_log);
 
   // Throws kDenied, with a message that does not repeat the token.
   Caller Authenticate(std::string_view token) const;
+  // The same without waiting. Empty for a token that another replica may just have made.
+  std::optional<Caller> TryAuthenticate(std::string_view token) const;
   // For callers who need no token.
   Caller Trusted(std::string name, Role role) const;
   // A namespace that nobody has configured has no parent and no quota.
-  Namespace Find(const std::string& space) const;
+  Namespace Find(const std::string& name_space) const;
 
   // Each of these throws kDenied if `caller` may not, and is durable on return.
   // Returns the token: "archd.NAMESPACE.SECRET".
@@ -54,33 +57,19 @@ class Tokens {
   std::vector<TokenInfo> List(const Caller& caller) const;
 
  private:
-  struct Entry {
-    Digest hash;
-    TokenInfo info;  // Of its namespace, only the name.
-
-    static auto Fields(auto& m) { return std::tie(m.hash, m.info); }
-  };
-  // The whole, or a change to it.
-  struct Stored {
-    std::vector<Entry> tokens;
-    std::vector<Namespace> spaces;
-    std::vector<Digest> revoked;
-
-    static auto Fields(auto& m) { return std::tie(m.tokens, m.spaces, m.revoked); }
-  };
-
-  static Namespace Find(const Stored& stored, const std::string& space);
-  static void Configure(Stored& stored, const Namespace& changes);
+  static Namespace Find(const TokenState& stored, const std::string& name_space);
+  static void Configure(TokenState& stored, const Namespace& changes);
+  Caller CallerOf(const Digest& hash) const;
   void Join();
-  void Make(const Stored& change);
-  void Apply(const std::vector<Stored>& changes);
+  void Make(const TokenState& change);
+  void Apply(const std::vector<TokenState>& changes);
   void Index();
 
   const StoreFolder& folder_;
-  Ledger* const ledger_;
+  AdminLog* const admin_log_;
   std::mutex changing_;
   mutable std::shared_mutex mutex_;
-  Stored stored_;
+  TokenState stored_;
   std::unordered_map<Digest, TokenInfo> by_hash_;
 };
 

@@ -7,7 +7,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr size_t kMostExperiences = 65536;
+constexpr size_t kMaxExperiences = 65536;
 
 // The header that a log says could not be opened, in NVRTC's, gcc's or clang's words.
 std::string MissingHeader(std::string_view log) {
@@ -18,7 +18,7 @@ std::string MissingHeader(std::string_view log) {
     if (start == std::string_view::npos) continue;
     const std::string_view line =
         log.substr(start, log.find('\n', start) - start).substr(std::strlen(before));
-    if (Contains(line, after)) return std::string(line.substr(0, line.find(after)));
+    if (line.contains(after)) return std::string(line.substr(0, line.find(after)));
   }
   return {};
 }
@@ -26,9 +26,9 @@ std::string MissingHeader(std::string_view log) {
 // Equal for the sources that include the same headers.
 Digest HeadersKey(const Task& task, std::string_view text) {
   KeyBuilder key("headers");
-  key.Add("namespace", task.space)
+  key.Add("namespace", task.name_space)
       .Add("toolkit", task.toolkit->digest())
-      .Add("files", FileSetDigest(*task.files));
+      .Add("files", task.file_set);
   for (const Include& include : ScanIncludes(text)) key.Add("include", include.name);
   return key.Finish();
 }
@@ -41,22 +41,22 @@ class Builder::Attempts {
   Attempts(Builder& builder, Task& task, Built& built)
       : builder_(builder), task_(task), folder_(*built.folder), built_(built) {}
 
-  Report Link() {
+  WorkerReport Link() {
     compiler_ = Compiler::kNvJitLink;
-    return Run(task_.PlainJob(folder_, Job::Step::kLink, ""));
+    return Run(task_.PlainJob(folder_, WorkerJob::Step::kLink, ""));
   }
 
-  Report Assemble() {
+  WorkerReport Assemble() {
     compiler_ = Compiler::kPtxas;
-    return Run(task_.PlainJob(folder_, Job::Step::kAssemble, task_.read(task_.action.main)));
+    return Run(task_.PlainJob(folder_, WorkerJob::Step::kAssemble, task_.read(task_.action.main)));
   }
 
-  Report Compile(const Recipe& recipe, Compiler compiler) {
+  WorkerReport Compile(const Recipe& recipe, Compiler compiler) {
     text_ = task_.read(task_.action.main);
     if (text_.contains('\0')) Fail(Code::kInvalid, "{} holds a NUL byte", task_.action.name);
     own_ = OwnVocabulary(task_, text_);
     headers_key_ = HeadersKey(task_, text_);
-    task_.fast_paths &= ~builder_.Recall(headers_key_).distrusted;
+    task_.fast_paths &= ~builder_.LookUp(headers_key_).distrusted;
     task_.keep_ptx &= !ReadsClock(own_);
     // These have the values of the compile that made the header.
     if (ReadsClock(own_) || own_.CanSpell("__BASE_FILE__"))
@@ -83,21 +83,21 @@ class Builder::Attempts {
 
  private:
   // Only a diagnostic is a reason to try the other compiler; what killed one would kill the next.
-  static bool Rejected(const Report& report) { return report.failure.code == Code::kCompile; }
+  static bool Rejected(const WorkerReport& report) { return report.failure.code == Code::kCompile; }
 
-  Report WithEither() {
+  WorkerReport WithEither() {
     std::string reason;
     if (stands_in_for_nvcc_ || UsesMacroStack(own_)) reason = PossibleDifference(task_, own_);
     for (const bool whole_source : {false, true}) {
-      if (reason.empty()) reason = builder_.Recall(RejectionKey(whole_source)).nvrtc_error;
+      if (reason.empty()) reason = builder_.LookUp(RejectionKey(whole_source)).nvrtc_error;
     }
     return reason.empty() ? NvrtcFirst() : NvccFirst(reason);
   }
 
-  Report NvrtcFirst() {
-    Report first = WithNvrtc();
+  WorkerReport NvrtcFirst() {
+    WorkerReport first = WithNvrtc();
     if (!Rejected(first)) return first;
-    Report report = WithNvcc();
+    WorkerReport report = WithNvcc();
     if (Rejected(report)) nvrtc_log_ = first.failure.log;
     if (report.failure) return report;
     const std::string error = JobFolder::CleanLog(FirstError(first.failure));
@@ -112,11 +112,11 @@ class Builder::Attempts {
     return report;
   }
 
-  Report NvccFirst(const std::string& reason) {
-    Report first = WithNvcc();
+  WorkerReport NvccFirst(const std::string& reason) {
+    WorkerReport first = WithNvcc();
     first.result.why_not_nvrtc = reason;
     if (!Rejected(first) || UsesMacroStack(own_)) return first;
-    Report report = WithNvrtc();
+    WorkerReport report = WithNvrtc();
     if (!Rejected(report)) return report;
     compiler_ = Compiler::kNvcc;
     nvrtc_log_ = report.failure.log;
@@ -134,20 +134,20 @@ class Builder::Attempts {
     return key.Finish();
   }
 
-  Job NewJob(const Task& task, Job::Step step) const {
-    Job job = task.PlainJob(folder_, step, text_);
+  WorkerJob NewJob(const Task& task, WorkerJob::Step step) const {
+    WorkerJob job = task.PlainJob(folder_, step, text_);
     job.prune = task.fast_paths[kPruning];
     if (job.prune) job.own_words.assign(own_.words().begin(), own_.words().end());
     return job;
   }
 
-  Report WithNvcc() {
+  WorkerReport WithNvcc() {
     compiler_ = Compiler::kNvcc;
     built_.taken.reset();
-    return Run(NewJob(task_, Job::Step::kNvcc));
+    return Run(NewJob(task_, WorkerJob::Step::kNvcc));
   }
 
-  Report WithNvrtc() {
+  WorkerReport WithNvrtc() {
     compiler_ = Compiler::kNvrtc;
     Task task = task_;
     // nvcc takes its default from the host compiler.
@@ -157,36 +157,36 @@ class Builder::Attempts {
         std::ranges::none_of(task.action.options, names_one))
       task.action.options.push_back("--std=" + standard);
 
-    const Job plain = NewJob(task, Job::Step::kNvrtc);
-    PrecompiledHeaders::Visit visit(builder_.headers_, task, text_);
+    const WorkerJob plain = NewJob(task, WorkerJob::Step::kNvrtc);
+    PchSession session(builder_.headers_, task, text_);
     bool broke_the_compiler = false;
-    auto choice = visit.Find();
-    for (; choice.header; choice = visit.Find()) {
+    auto choice = session.Find();
+    for (; choice.header; choice = session.Find()) {
       const PrecompiledHeader& header = *choice.header;
-      Job job = plain;
-      choice.prefix->MakeUser(job, header.deferred);
+      WorkerJob job = plain;
+      choice.prefix->MakeUser(job, header.late_bound);
       job.precompiled = header.path;
-      Report report = Run(job);
+      WorkerReport report = Run(job);
       // Whatever went wrong, the plain compile has the last word.
       if (report.failure) {
         Log(Level::kDebug, "compiling plainly",
             {{"reason", report.failure.message + "\n" + report.failure.log.substr(0, 2000)}});
-        if (!Rejected(report)) visit.Discard(choice);
+        if (!Rejected(report)) session.Discard(choice);
         broke_the_compiler = !Rejected(report) && report.failure.code != Code::kUnavailable;
         break;
       }
       if (ShowsPrefix(report.result.log) || header.WasReadAgain(folder_, report.lookups)) {
-        visit.Refuse(choice);
+        session.Refuse(choice);
         continue;
       }
       Append(absent_, folder_.Classify(header.lookups).absent);
       report.result.log = header.WholeLog(report.result.log);
-      built_.taken.set(kPrecompiledHeaders).set(kLateMacros, !header.deferred.empty());
-      visit.Succeeded(choice, {});
+      built_.taken.set(kPrecompiledHeaders).set(kLateMacros, !header.late_bound.empty());
+      session.Succeeded(choice, {});
       return report;
     }
     const auto start = Clock::now();
-    Report report = Run(plain);
+    WorkerReport report = Run(plain);
     if (report.failure) return report;
     if (broke_the_compiler) {
       builder_.Learn(headers_key_, [](Experience& experience) {
@@ -194,13 +194,13 @@ class Builder::Attempts {
       });
       return report;
     }
-    if (choice.header) visit.Refuse(choice);
-    visit.Succeeded({}, Millis(MillisSince(start)));
+    if (choice.header) session.Refuse(choice);
+    session.Succeeded({}, Millis(MillisSince(start)));
     return report;
   }
 
-  Report Run(const Job& job) {
-    Report report = task_.toolkit->workers().Run(job);
+  WorkerReport Run(const WorkerJob& job) {
+    WorkerReport report = task_.toolkit->workers().Run(job, task_.stop);
     Append(absent_, folder_.Classify(report.lookups).absent);
     built_.peak_bytes = std::max(built_.peak_bytes, report.peak_bytes);
     return report;
@@ -220,8 +220,6 @@ class Builder::Attempts {
 };
 
 Built Builder::Build(Task task) {
-  ++running_;
-  const std::shared_ptr<void> at_exit(nullptr, [this](void* /*none*/) { --running_; });
   task.fast_paths = enabled_;
   return Run(std::move(task), Compiler::kAuto);
 }
@@ -236,10 +234,10 @@ Built Builder::Run(Task task, Compiler compiler) {
   if (compiler == Compiler::kAuto) compiler = recipe.forced;
   Built built{.folder = std::make_shared<JobFolder>(scratch_folder_, *task.files, task.read)};
   Attempts attempts(*this, task, built);
-  Report report = task.action.kind == Action::Kind::kLink ? attempts.Link()
-                  : task.action.kind == Action::Kind::kAssemble
-                      ? attempts.Assemble()
-                      : attempts.Compile(recipe, compiler);
+  WorkerReport report = task.action.kind == Action::Kind::kLink ? attempts.Link()
+                        : task.action.kind == Action::Kind::kAssemble
+                            ? attempts.Assemble()
+                            : attempts.Compile(recipe, compiler);
   if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed during the compile");
 
@@ -276,10 +274,10 @@ void Builder::Distrust(const Task& task, FastPaths paths) {
   Learn(HeadersKey(task, task.read(task.action.main)),
         [&](Experience& experience) { experience.distrusted |= paths; });
   // Sources with further headers may share the one that is to blame.
-  if (paths[kPrecompiledHeaders]) headers_.Clear(task.space);
+  if (paths[kPrecompiledHeaders]) headers_.Clear(task.name_space);
 }
 
-Builder::Experience Builder::Recall(const Digest& key) const {
+Builder::Experience Builder::LookUp(const Digest& key) const {
   const std::lock_guard lock(mutex_);
   const auto found = experience_.find(key);
   return found == experience_.end() ? Experience() : found->second;
@@ -287,9 +285,9 @@ Builder::Experience Builder::Recall(const Digest& key) const {
 
 void Builder::Learn(const Digest& key, const std::function<void(Experience&)>& change) {
   const std::lock_guard lock(mutex_);
-  if (experience_.size() >= kMostExperiences) {
+  if (experience_.size() >= kMaxExperiences) {
     std::erase_if(experience_, [](const auto& entry) { return entry.second.distrusted.none(); });
-    if (experience_.size() >= kMostExperiences / 2) experience_.clear();
+    if (experience_.size() >= kMaxExperiences / 2) experience_.clear();
   }
   change(experience_[key]);
 }

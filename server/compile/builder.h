@@ -1,7 +1,7 @@
 // Carries out tasks: chooses the compilers, runs them, and accounts for what they read.
 #pragma once
 
-#include "server/compile/precompiled.h"
+#include "server/compile/pch_policy.h"
 
 namespace archd::impl {
 
@@ -20,7 +20,7 @@ struct Built {
 // Thread-safe. What it learns about a set of headers lasts until the daemon stops.
 class Builder {
  public:
-  Builder(std::string scratch_folder, PrecompiledHeaders& headers, FastPaths enabled)
+  Builder(std::string scratch_folder, PchPolicy& headers, FastPaths enabled)
       : scratch_folder_(std::move(scratch_folder)), headers_(headers), enabled_(enabled) {}
 
   // Both throw for faults that are not the compiler's.
@@ -31,9 +31,6 @@ class Builder {
   // Turns these fast paths off for all sources with the task's headers.
   void Distrust(const Task& task, FastPaths paths);
 
-  // Whether nothing is being compiled or precompiled.
-  bool idle() const { return running_ == 0 && headers_.pending() == 0; }
-
  private:
   class Attempts;
   struct Experience {
@@ -42,13 +39,12 @@ class Builder {
   };
 
   Built Run(Task task, Compiler compiler);
-  Experience Recall(const Digest& key) const;
+  Experience LookUp(const Digest& key) const;
   void Learn(const Digest& key, const std::function<void(Experience&)>& change);
 
   const std::string scratch_folder_;
-  PrecompiledHeaders& headers_;
+  PchPolicy& headers_;
   const FastPaths enabled_;
-  std::atomic<unsigned> running_ = 0;
   mutable std::mutex mutex_;
   std::unordered_map<Digest, Experience> experience_;
 };

@@ -90,7 +90,7 @@ void JobFolder::Fill(const BlobReader& read) {
   }
 }
 
-Job JobFolder::NewJob(std::string_view main_name) const {
+WorkerJob JobFolder::NewJob(std::string_view main_name) const {
   return {.folder = path_,
           .main = JoinPath(roots_[0], main_name),
           .include_folders = {roots_.begin() + 1, roots_.end()},

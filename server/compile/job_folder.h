@@ -21,7 +21,7 @@ class JobFolder {
   static Strings Roots(const FileSet& files);
 
   // A job with the folder, the include folders and the inputs filled in.
-  Job NewJob(std::string_view main_name) const;
+  WorkerJob NewJob(std::string_view main_name) const;
   const std::string& path() const { return path_; }
 
   struct Dependencies {

@@ -8,7 +8,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr int kMostAttempts = 4;  // Then no macro is deferred.
+constexpr int kMaxAttempts = 4;  // Then no macro is late-bound.
 
 // For each file, the first of them that is the same file.
 std::vector<size_t> Aliases(const std::vector<uint32_t>& identities) {
@@ -22,27 +22,27 @@ std::vector<size_t> Aliases(const std::vector<uint32_t>& identities) {
 }  // namespace
 
 std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
-    const Prefix& prefix, const Task& task, const std::string& text, MacroNames deferred,
+    const Prefix& prefix, const Task& task, const std::string& text, MacroNames late_bound,
     bool idle_priority, const std::string& scratch_folder) {
   const JobFolder folder(scratch_folder, *task.files, task.read);
-  Job job;
-  Report report;
+  WorkerJob job;
+  WorkerReport report;
   for (int attempt = 1;; ++attempt) {
-    job = task.PlainJob(folder, Job::Step::kNvrtc, text);
-    prefix.MakeWriter(job, deferred);
+    job = task.PlainJob(folder, WorkerJob::Step::kNvrtc, text);
+    prefix.MakeWriter(job, late_bound);
     job.precompiled = folder.path() + "/tmp/prefix.pch";
     job.idle_priority = idle_priority;
-    report = task.toolkit->workers().Run(job);
-    if (report.failure.code != Code::kCompile || deferred.empty()) break;
-    const MacroNames blamed = BlamedMacros(report.failure.log, deferred);
-    std::erase_if(deferred, [&](const std::string& name) {
-      return blamed.empty() || attempt >= kMostAttempts || blamed.contains(name);
+    report = task.toolkit->workers().Run(job, task.stop);
+    if (report.failure.code != Code::kCompile || late_bound.empty()) break;
+    const MacroNames blamed = BlamedMacros(report.failure.log, late_bound);
+    std::erase_if(late_bound, [&](const std::string& name) {
+      return blamed.empty() || attempt >= kMaxAttempts || blamed.contains(name);
     });
   }
   if (report.failure)
     Fail(report.failure.code, "{}\n{}", report.failure.message, report.failure.log);
   const std::string& log = report.result.log;
-  if (ShowsPrefix(log) || Contains(log, job.main))
+  if (ShowsPrefix(log) || log.contains(job.main))
     Fail(Code::kUnsupported, "its diagnostics would differ from a plain compile's: {}", log);
   if (!task.toolkit->Unchanged(Scrutiny::kBinaries))
     Fail(Code::kUnavailable, "the toolkit changed");
@@ -52,7 +52,8 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
   if (rename(job.precompiled.c_str(), header->path.c_str()) != 0)
     FailErrno(Code::kInternal, "cannot keep {}", job.precompiled);
   header->bytes = FileStamp::Of(header->path).value().size;
-  header->deferred = std::move(deferred);
+  header->peak_bytes = report.peak_bytes;
+  header->late_bound = std::move(late_bound);
   header->options = job.options;
   header->log = log;
   const JobFolder::Dependencies dependencies = folder.Classify(report.lookups);
@@ -73,7 +74,7 @@ std::shared_ptr<const PrecompiledHeader> PrecompiledHeader::Build(
 PrecompiledHeader::~PrecompiledHeader() { unlink(path.c_str()); }
 
 bool PrecompiledHeader::Suits(const Task& task) const {
-  if (options != DeferredOptions(task.action.options, deferred)) return false;
+  if (options != WithoutLateValues(task.action.options, late_bound)) return false;
   const FileSet& files = *task.files;
   std::vector<uint32_t> then;
   std::vector<uint32_t> now;

@@ -7,10 +7,10 @@ namespace archd::impl {
 
 // Its file is deleted with the last reference.
 struct PrecompiledHeader {
-  // Defers as many of `deferred` as the prefix allows. Throws.
+  // Binds late as many of `late_bound` as the prefix allows. Throws.
   static std::shared_ptr<const PrecompiledHeader> Build(const Prefix& prefix, const Task& task,
                                                         const std::string& text,
-                                                        MacroNames deferred, bool idle_priority,
+                                                        MacroNames late_bound, bool idle_priority,
                                                         const std::string& scratch_folder);
   ~PrecompiledHeader();
 
@@ -27,8 +27,9 @@ struct PrecompiledHeader {
 
   std::string path;
   uint64_t bytes = 0;
-  MacroNames deferred;
-  Strings options;  // With the deferred values taken out.
+  uint64_t peak_bytes = 0;  // The memory that making it took.
+  MacroNames late_bound;
+  Strings options;  // With the late-bound values taken out.
   std::vector<Lookup> lookups;
   std::string log;
   std::vector<File> read;  // With every other path to each of them.

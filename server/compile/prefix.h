@@ -1,7 +1,7 @@
 // The leading parts of a source that can be precompiled, and the jobs that make and use them.
 #pragma once
 
-#include "server/compile/deferral.h"
+#include "server/compile/late_macros.h"
 #include "server/compile/task.h"
 
 namespace archd::impl {
@@ -16,8 +16,8 @@ struct Prefix {
   static std::vector<Prefix> AllOf(const Task& task, std::string_view text);
 
   // Turn a plain NVRTC job into one that writes, or uses, the header of this prefix.
-  void MakeWriter(Job& job, const MacroNames& deferred) const;
-  void MakeUser(Job& job, const MacroNames& deferred) const;
+  void MakeWriter(WorkerJob& job, const MacroNames& late_bound) const;
+  void MakeUser(WorkerJob& job, const MacroNames& late_bound) const;
 
   Kind kind;
   // What sources must share to share a header: namespace, fork server, target, leading directives,

@@ -9,18 +9,20 @@
 namespace archd::impl {
 
 struct Task {
-  std::string space;
+  std::string name_space;
   std::shared_ptr<const Toolkit> toolkit;
   Variant variant;
   Action action;
   std::shared_ptr<const FileSet> files;
+  Digest file_set;  // Of `files`.
   BlobReader read;
   FastPaths fast_paths;   // Those that it may take.
   bool keep_ptx = false;  // For an audit.
+  std::stop_token stop;   // Ends its compilers.
 
   // The job that compiles the main file, `text`, with no shortcut.
-  Job PlainJob(const JobFolder& folder, Job::Step step, std::string text) const {
-    Job job = folder.NewJob(action.name);
+  WorkerJob PlainJob(const JobFolder& folder, WorkerJob::Step step, std::string text) const {
+    WorkerJob job = folder.NewJob(action.name);
     job.step = step;
     job.text = std::move(text);
     job.options = action.options;

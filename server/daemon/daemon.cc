@@ -39,10 +39,10 @@ StoreFolder OpenStore(const Settings& settings) {
 
 // The secret is agreed on without Redis too: that is where a new replica learns that the bucket has
 // lost its state, and waits for it.
-std::unique_ptr<JobBoard> JoinFarm(const Settings& settings, Ledger* ledger) {
-  if (ledger == nullptr) return nullptr;
-  const std::string secret = ledger->Agree("secret", NewSecret());
-  return settings.redis.empty() ? nullptr : std::make_unique<JobBoard>(settings.redis, secret);
+std::unique_ptr<RedisJobQueue> JoinFarm(const Settings& settings, AdminLog* admin_log) {
+  if (admin_log == nullptr) return nullptr;
+  const std::string secret = admin_log->Agree("secret", NewSecret());
+  return settings.redis.empty() ? nullptr : std::make_unique<RedisJobQueue>(settings.redis, secret);
 }
 
 }  // namespace
@@ -66,75 +66,78 @@ ScratchFolder::ScratchFolder(const StoreFolder& store) {
 
 Daemon::Daemon(const Settings& settings)
     : sandbox_problem_(SandboxProblem()),
-      most_bytes_(settings.most_bytes),
-      most_jobs_(settings.jobs),
+      max_bytes_(settings.max_bytes),
+      max_jobs_(settings.jobs),
       proxy_role_(settings.proxy_role),
       folder_(OpenStore(settings)),
       crash_guard_(folder_.memo() + "/crashes", folder_.cache()),
       scratch_(folder_),
       bucket_(settings.s3.empty() ? nullptr : std::make_unique<Bucket>(settings.s3)),
-      ledger_(bucket_ ? std::make_unique<Ledger>(*bucket_, folder_) : nullptr),
-      board_(JoinFarm(settings, ledger_.get())),
+      admin_log_(bucket_ ? std::make_unique<AdminLog>(*bucket_, folder_) : nullptr),
+      job_queue_(JoinFarm(settings, admin_log_.get())),
       toolkits_(settings.toolkits, {folder_.memo(),
                                     scratch_.path(),
                                     {folder_.path(), scratch_.path(), settings.tls_key},
                                     settings.job_limits,
                                     sandbox_problem_.empty()}),
-      tokens_(folder_, ledger_.get()),
-      store_(folder_.cache(), settings.most_bytes,
-             [this](const std::string& space) { return tokens_.Find(space).most_bytes; }),
-      tiers_(store_, bucket_.get()),
-      headers_(scratch_.path(), settings.precompiled_bytes),
-      purges_(folder_, tiers_, headers_, tokens_, ledger_.get()),
+      tokens_(folder_, admin_log_.get()),
+      store_(folder_.cache(), settings.max_bytes,
+             [this](const std::string& name_space) { return tokens_.Find(name_space).max_bytes; }),
+      tiered_store_(store_, bucket_.get()),
+      scheduler_({settings.jobs, settings.queue_length, [] { return AvailableMemory(); }}),
+      headers_(scratch_.path(), settings.precompiled_bytes, scheduler_, job_quota_),
+      purges_(folder_, tiered_store_, headers_, tokens_, admin_log_.get()),
       builder_(scratch_.path(), headers_, settings.fast_paths),
-      auditor_(builder_, tiers_, purges_, settings.audit_every),
-      jobs_(tiers_, builder_, auditor_, metrics_),
-      scheduler_(std::make_unique<Scheduler>(Scheduler::Settings{
-          settings.jobs, settings.queue_length, [] { return AvailableMemory(); }})),
-      teamwork_(board_ ? std::make_unique<Teamwork>(*board_, jobs_, tiers_, *scheduler_, toolkits_)
-                       : nullptr),
-      resolver_({tiers_, toolkits_, *scheduler_, metrics_, purges_, jobs_, teamwork_.get()}) {
-  if (!ledger_) return;
-  ledger_->Poll();
-  tiers_.ResumeUploads();
-  polling_.emplace(Seconds(1), [this] { ledger_->Poll(); });
+      auditor_(builder_, tiered_store_, purges_, settings.audit_every, scheduler_, job_quota_),
+      jobs_(tiered_store_, builder_, auditor_, metrics_),
+      distributed_jobs_(job_queue_ ? std::make_unique<DistributedJobs>(
+                                         *job_queue_, jobs_, tiered_store_, scheduler_, toolkits_)
+                                   : nullptr),
+      resolver_({tiered_store_, toolkits_, scheduler_, metrics_, purges_, jobs_,
+                 distributed_jobs_.get()}) {
+  if (!admin_log_) return;
+  admin_log_->Poll();
+  tiered_store_.ResumeUploads();
+  polling_.emplace(Seconds(1), [this] { admin_log_->Poll(); });
 }
 
 void Daemon::StartDraining() {
   draining_ = true;
-  if (teamwork_) teamwork_->Retire();
+  if (distributed_jobs_) distributed_jobs_->Retire();
 }
 
 std::vector<Figure> Daemon::FarmFigures() const {
   if (!bucket_) return {};
   const Health& s3 = bucket_->health();
   std::vector<Figure> figures = {
-      {"s3_fetches", true, "Entries that came from the bucket.", tiers_.fetched()},
+      {"s3_fetches", true, "Entries that came from the bucket.", tiered_store_.fetched()},
       {"s3_requests", true, "Requests to the bucket.", s3.requests()},
-      {"s3_faults", true, "Failed requests and damaged objects.", s3.faults() + tiers_.damaged()},
+      {"s3_faults", true, "Failed requests and damaged objects.",
+       s3.faults() + tiered_store_.damaged()},
       {"s3_up", false, "1 while the bucket answers.", s3.up()},
-      {"s3_uploads", false, "Entries on their way to the bucket.", tiers_.uploading()},
+      {"s3_uploads", false, "Entries on their way to the bucket.", tiered_store_.uploading()},
       {"ledger_age_seconds", false, "Time since tokens and purges were read.",
-       ledger_->AgeSeconds()}};
-  if (!board_) return figures;
-  Append(figures, {{"jobs_taken", true, "Compiles done for other replicas.", teamwork_->taken()},
-                   {"redis_faults", true, "Failed requests to Redis.", board_->health().faults()},
-                   {"redis_up", false, "1 while Redis answers.", board_->health().up()}});
+       admin_log_->AgeSeconds()}};
+  if (!job_queue_) return figures;
+  Append(figures,
+         {{"jobs_taken", true, "Compiles done for other replicas.", distributed_jobs_->taken()},
+          {"redis_faults", true, "Failed requests to Redis.", job_queue_->health().faults()},
+          {"redis_up", false, "1 while Redis answers.", job_queue_->health().up()}});
   return figures;
 }
 
 Daemon::~Daemon() {
-  if (teamwork_) teamwork_->Stop();
+  if (distributed_jobs_) distributed_jobs_->Stop();
   toolkits_.StopWorkers();
-  scheduler_.reset();
+  scheduler_.Stop();
 }
 
-Status Daemon::GetStatus(const std::function<void()>& tick, const Namespace& space) {
+Status Daemon::GetStatus(const Namespace& name_space) {
   Status status{.description = {.version = Version(), .sandbox_problem = sandbox_problem_},
                 .metrics = metrics_.Read()};
   uint64_t usable = 0;
-  if (const auto set = tick ? toolkits_.Current(tick) : toolkits_.Known()) {
-    status.description.epoch = purges_.Epoch(*set, space);
+  if (const auto set = toolkits_.Known()) {
+    status.description.epoch = purges_.Epoch(*set, name_space);
     for (const auto& toolkit : set->toolkits) {
       status.description.toolkits.push_back(toolkit->info());
       usable += static_cast<uint64_t>(toolkit->usable());
@@ -163,10 +166,10 @@ Status Daemon::GetStatus(const std::function<void()>& tick, const Namespace& spa
       {"evictions", true, "Entries evicted from the store.", store_.evictions()},
       {"store_faults", true, "Damaged entries and failed reads or writes.", store_.faults()},
       {"store_bytes", false, "Size of the store's entries.", store_.bytes()},
-      {"store_limit_bytes", false, "Most that the store keeps.", most_bytes_},
-      {"running", false, "Compiles running.", scheduler_->running()},
-      {"queued", false, "Compiles waiting.", scheduler_->queued()},
-      {"jobs", false, "Most compiles at once.", most_jobs_},
+      {"store_limit_bytes", false, "Most that the store keeps.", max_bytes_},
+      {"running", false, "Compiles running.", scheduler_.running()},
+      {"queued", false, "Compiles waiting.", scheduler_.queued()},
+      {"jobs", false, "Most compiles at once.", max_jobs_},
       {"precompiling", false, "Precompiled headers being made or waiting.", headers_.pending()},
       {"auditing", false, "Audits running or waiting.", auditor_.pending()},
       {"precompiled_bytes", false, "Size of the precompiled headers.", headers_.bytes()},

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/daemon/settings.h"
-#include "server/resolve/exchange.h"
+#include "server/resolve/published_store.h"
 #include "server/store/crash_guard.h"
 
 namespace archd::impl {
@@ -27,10 +27,9 @@ class Daemon {
   // Kills what still compiles.
   ~Daemon();
 
-  // Waits for the toolkits if `tick` is given, and calls it each second meanwhile. The epoch is
-  // that of `space`.
-  Status GetStatus(const std::function<void()>& tick = nullptr, const Namespace& space = {});
-  bool Busy() const { return scheduler_->running() + headers_.pending() != 0; }
+  // With the toolkits as they were last examined. The epoch is that of `name_space`.
+  Status GetStatus(const Namespace& name_space = {});
+  bool Busy() { return scheduler_.running() + headers_.pending() != 0; }
   void StartDraining();
 
   const std::string& sandbox_problem() const { return sandbox_problem_; }
@@ -38,43 +37,44 @@ class Daemon {
   const StoreFolder& folder() const { return folder_; }
   Tokens& tokens() { return tokens_; }
   Metrics& metrics() { return metrics_; }
-  Ledger* ledger() { return ledger_.get(); }
-  Tiers& store() { return tiers_; }
+  AdminLog* admin_log() { return admin_log_.get(); }
   Purges& purges() { return purges_; }
-  Jobs& jobs() { return jobs_; }
   Toolkits& toolkits() { return toolkits_; }
   Resolver& resolver() { return resolver_; }
-  Exchange& exchange() { return exchange_; }
+  PublishedStore& published_store() { return published_store_; }
 
  private:
   std::vector<Figure> FarmFigures() const;
 
   const std::string sandbox_problem_;
   const Clock::time_point started_ = Clock::now();
-  const uint64_t most_bytes_;
-  const unsigned most_jobs_;
+  const uint64_t max_bytes_;
+  const unsigned max_jobs_;
   const Role proxy_role_;
   std::atomic<bool> draining_ = false;
   StoreFolder folder_;
   CrashGuard crash_guard_;
   ScratchFolder scratch_;
   std::unique_ptr<Bucket> bucket_;  // These are null without their flags.
-  std::unique_ptr<Ledger> ledger_;
-  std::unique_ptr<JobBoard> board_;
+  std::unique_ptr<AdminLog> admin_log_;
+  std::unique_ptr<RedisJobQueue> job_queue_;
   Toolkits toolkits_;
   Tokens tokens_;
   Metrics metrics_;
   Store store_;
-  Tiers tiers_;
-  PrecompiledHeaders headers_;
+  TieredStore tiered_store_;
+  Scheduler scheduler_;  // Its jobs use what follows, so the destructor stops it first.
+  const JobQuota job_quota_ = [this](const std::string& name) {
+    return tokens_.Find(name).max_jobs;
+  };
+  PchPolicy headers_;
   Purges purges_;
   Builder builder_;
   Auditor auditor_;
   Jobs jobs_;
-  std::unique_ptr<Scheduler> scheduler_;  // Its jobs use the teamwork, so it is ended by hand.
-  std::unique_ptr<Teamwork> teamwork_;
+  std::unique_ptr<DistributedJobs> distributed_jobs_;
   Resolver resolver_;
-  Exchange exchange_{tiers_, metrics_};
+  PublishedStore published_store_{tiered_store_, metrics_};
   std::optional<Periodic> polling_;
 };
 

@@ -141,12 +141,12 @@ std::variant<Settings, int> ParseSettings(int argc, char** argv) {
   settings.toolkits = Toolkits(toolkits, host_compilers);
   for (const std::string& name : disabled_paths)
     settings.fast_paths.reset(std::ranges::find(kFastPathNames, name) - kFastPathNames.begin());
-  settings.most_bytes = ParseSize(size);
+  settings.max_bytes = ParseSize(size);
   settings.precompiled_bytes = ParseSize(precompiled);
   settings.job_limits = {ParseSeconds(job_time), ParseSize(job_memory), nice};
   settings.drain_seconds = ParseSeconds(drain);
   settings.idle_seconds = ParseSeconds(idle);
-  if (settings.most_bytes == 0 || settings.job_limits.seconds == 0 ||
+  if (settings.max_bytes == 0 || settings.job_limits.seconds == 0 ||
       settings.job_limits.memory_bytes == 0) {
     Fail(Code::kInvalid, "--max-size, --job-time and --job-memory must be more than 0");
   }

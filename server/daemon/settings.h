@@ -13,7 +13,7 @@ struct Settings {
   Strings listen;
   std::string store;  // Empty for the user's own.
   std::vector<ToolkitSource> toolkits;
-  uint64_t most_bytes = 0;
+  uint64_t max_bytes = 0;
   uint64_t precompiled_bytes = 0;
   FastPaths fast_paths = FastPaths().set();
   uint64_t audit_every = 50;

@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/base/files.h"
+#include "common/base/log.h"
 #include "common/base/process.h"
 
 namespace archd::impl {
@@ -33,7 +34,11 @@ struct Profile {
     };
     ini_max_line = 16384;  // Session tokens are long.
     ini_allow_multiline = false;
-    if (const int line = ini_parse_string(TryReadFile(path).value_or("").c_str(), take, this))
+    const auto text = TryReadFile(path);
+    if (!text && text.error() != std::errc::no_such_file_or_directory)
+      Log(Level::kWarn, "AWS settings not read",
+          {{"path", path}, {"cause", std::make_error_code(text.error()).message()}});
+    if (const int line = ini_parse_string(text.value_or("").c_str(), take, this))
       Fail(Code::kInvalid, "{}, line {}: that is neither [PROFILE] nor NAME = VALUE", path, line);
   }
 };

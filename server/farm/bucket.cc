@@ -14,7 +14,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr size_t kMostObjectBytes = 1ULL << 30;
+constexpr size_t kMaxObjectBytes = 1ULL << 30;
 constexpr long kPatienceSeconds = 3;  // To connect, and between bytes.
 
 const SharedLibrary& Curl() {
@@ -41,7 +41,7 @@ std::string Escaped(const std::string& text) {
 }
 
 size_t Collect(const char* bytes, size_t /*one*/, size_t size, std::string* reply) {
-  return reply->append(bytes, size).size() <= kMostObjectBytes ? size : 0;
+  return reply->append(bytes, size).size() <= kMaxObjectBytes ? size : 0;
 }
 
 std::string Shown(const Url& url) {
@@ -52,7 +52,7 @@ std::string Shown(const Url& url) {
 
 }  // namespace
 
-struct Bucket::Call {
+struct Bucket::HttpRequest {
   const char* method;
   std::string address;
   Strings headers;
@@ -66,8 +66,9 @@ Bucket::Bucket(const std::string& url)
       aws_(AwsSettings::Read()) {
   Url parts = Url::Parse(url, "--s3");
   std::string path = parts.scheme == "s3" ? parts.host + "/" + parts.path : parts.path;
-  const bool plain = std::ranges::all_of(
-      path, [](char c) { return (IsIdentifierChar(c) && c != '$') || Contains("-./", {&c, 1}); });
+  const bool plain = std::ranges::all_of(path, [](char c) {
+    return (IsIdentifierChar(c) && c != '$') || std::string_view("-./").contains(c);
+  });
   const auto steps = Split(path, "/");
   if ((parts.scheme != "s3" && parts.scheme != "http" && parts.scheme != "https") ||
       steps.empty() || !plain) {
@@ -81,7 +82,7 @@ Bucket::Bucket(const std::string& url)
     parts = Url::Parse(aws_.endpoint, "AWS_ENDPOINT_URL");
   base_ = parts.scheme != "s3" ? Format("{}://{}/{}", parts.scheme, parts.Authority(), steps[0])
           // AWS's certificates do not cover a name with dots.
-          : Contains(steps[0], ".")
+          : steps[0].contains('.')
               ? Format("https://s3.{}.amazonaws.com/{}", aws_.region, steps[0])
               : Format("https://{}.s3.{}.amazonaws.com", steps[0], aws_.region);
   Curl();
@@ -91,7 +92,7 @@ std::string Bucket::Address(const std::string& name) const {
   return Format("{}/{}{}", base_, prefix_, name);
 }
 
-int Bucket::Perform(Call& call) {
+int Bucket::Perform(HttpRequest& request) {
   std::unique_lock lock(mutex_);
   if (Clock::now() > aws_read_ + Seconds(10)) {  // Whatever renews credentials rewrites their file.
     aws_read_ = Clock::now();
@@ -110,20 +111,20 @@ int Bucket::Perform(Call& call) {
   idle_.pop_back();
   lock.unlock();
 
-  Append(call.headers,
+  Append(request.headers,
          {"Content-Type: application/octet-stream",
-          "x-amz-content-sha256: " + Hex(Digest::Of(call.body.value_or("")).bytes())});
+          "x-amz-content-sha256: " + Hex(Digest::Of(request.body.value_or("")).bytes())});
   if (!aws.session_token.empty())
-    call.headers.push_back("x-amz-security-token: " + aws.session_token);
-  std::vector<curl_slist> headers(call.headers.size());
+    request.headers.push_back("x-amz-security-token: " + aws.session_token);
+  std::vector<curl_slist> headers(request.headers.size());
   for (size_t i = 0; i < headers.size(); ++i)
-    headers[i] = {call.headers[i].data(), i + 1 < headers.size() ? &headers[i + 1] : nullptr};
+    headers[i] = {request.headers[i].data(), i + 1 < headers.size() ? &headers[i + 1] : nullptr};
 
   const auto set = [&, setter = ARCHD_FUNCTION(Curl(), curl_easy_setopt)](
                        CURLoption option, auto value) { setter(handle.get(), option, value); };
   std::array<char, CURL_ERROR_SIZE> problem{};
-  set(CURLOPT_URL, call.address.c_str());
-  set(CURLOPT_CUSTOMREQUEST, call.method);
+  set(CURLOPT_URL, request.address.c_str());
+  set(CURLOPT_CUSTOMREQUEST, request.method);
   set(CURLOPT_HTTPHEADER, headers.data());
   set(CURLOPT_AWS_SIGV4, Format("aws:amz:{}:s3", aws.region).c_str());
   set(CURLOPT_USERNAME, aws.key.c_str());
@@ -134,11 +135,11 @@ int Bucket::Perform(Call& call) {
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
   set(CURLOPT_ERRORBUFFER, problem.data());
   set(CURLOPT_WRITEFUNCTION, Collect);
-  set(CURLOPT_WRITEDATA, &call.reply);
+  set(CURLOPT_WRITEDATA, &request.reply);
   if (!aws.ca_bundle.empty()) set(CURLOPT_CAINFO, aws.ca_bundle.c_str());
-  if (call.body) {
-    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body->size()));
-    set(CURLOPT_POSTFIELDS, call.body->data());
+  if (request.body) {
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
+    set(CURLOPT_POSTFIELDS, request.body->data());
   }
 
   CURLcode code = CURLE_OK;
@@ -146,7 +147,7 @@ int Bucket::Perform(Call& call) {
   // S3 asks for another try after a 5xx, and after a 409 between two conditional writes.
   for (int attempt = 0; attempt < 3; ++attempt) {
     std::this_thread::sleep_for(Millis(50) * attempt);
-    call.reply.clear();
+    request.reply.clear();
     code = ARCHD_FUNCTION(Curl(), curl_easy_perform)(handle.get());
     ARCHD_FUNCTION(Curl(), curl_easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     if (code != CURLE_OK || (status < 500 && status != 409)) break;
@@ -158,30 +159,32 @@ int Bucket::Perform(Call& call) {
   lock.unlock();
 
   if (status / 100 != 2 && status != 412 && status != 416 &&
-      (status != 404 || ErrorElement(call.reply, "Code") == "NoSuchBucket")) {
-    health_.Failed(Format("{} gave status {} {}: {}", call.method, status,
-                          ErrorElement(call.reply, "Code"), ErrorElement(call.reply, "Message")),
-                   status >= 500);
+      (status != 404 || ErrorElement(request.reply, "Code") == "NoSuchBucket")) {
+    health_.Failed(
+        Format("{} gave status {} {}: {}", request.method, status,
+               ErrorElement(request.reply, "Code"), ErrorElement(request.reply, "Message")),
+        status >= 500);
   }
   health_.Answered();
   return static_cast<int>(status);
 }
 
-std::optional<std::string> Bucket::Get(const std::string& name, size_t most) {
-  Call call{"GET", Address(name)};
-  if (most != 0) call.headers = {Format("Range: bytes=0-{}", most - 1)};
-  if (Perform(call) == 404) return std::nullopt;
-  return std::move(call.reply);
+std::optional<std::string> Bucket::Get(const std::string& name, size_t limit) {
+  HttpRequest request{"GET", Address(name)};
+  if (limit != 0) request.headers = {Format("Range: bytes=0-{}", limit - 1)};
+  if (Perform(request) == 404) return std::nullopt;
+  return std::move(request.reply);
 }
 
 void Bucket::Put(const std::string& name, std::string_view bytes, bool only_if_new) {
-  Call call{"PUT", Address(name), only_if_new ? Strings{"If-None-Match: *"} : Strings(), bytes};
-  Perform(call);
+  HttpRequest request{"PUT", Address(name), only_if_new ? Strings{"If-None-Match: *"} : Strings(),
+                      bytes};
+  Perform(request);
 }
 
 void Bucket::Delete(const std::string& name) {
-  Call call{"DELETE", Address(name)};
-  Perform(call);
+  HttpRequest request{"DELETE", Address(name)};
+  Perform(request);
 }
 
 void Bucket::ListPages(const std::string& prefix, const std::string& after,
@@ -192,10 +195,10 @@ void Bucket::ListPages(const std::string& prefix, const std::string& after,
     std::string query = "list-type=2&prefix=" + Escaped(prefix_ + prefix);
     query = token.empty() ? Format("{}&start-after={}", query, Escaped(start))
                           : Format("continuation-token={}&{}", Escaped(token), query);
-    Call call{"GET", Format("{}/?{}", base_, query)};
-    Perform(call);
+    HttpRequest request{"GET", Format("{}/?{}", base_, query)};
+    Perform(request);
     pugi::xml_document document;
-    const bool whole = document.load_buffer(call.reply.data(), call.reply.size());
+    const bool whole = document.load_buffer(request.reply.data(), request.reply.size());
     const pugi::xml_node result = document.child("ListBucketResult");
     const std::string truncated = Lower(Trim(result.child_value("IsTruncated")));
     if (!whole || !IsOneOf(truncated, "true false"))

@@ -19,8 +19,8 @@ class Bucket {
   // Contacts nobody. Throws kInvalid.
   explicit Bucket(const std::string& url);
 
-  // With `most`, only the object's first bytes.
-  std::optional<std::string> Get(const std::string& name, size_t most = 0);
+  // With `limit`, only the object's first bytes.
+  std::optional<std::string> Get(const std::string& name, size_t limit = 0);
   void Put(const std::string& name, std::string_view bytes, bool only_if_new = false);
   void Delete(const std::string& name);
 
@@ -41,11 +41,11 @@ class Bucket {
 
  private:
   using Handle = Owned<void>;
-  struct Call;
+  struct HttpRequest;
 
   std::string Address(const std::string& name) const;
   // The status, which is 2xx, or says that the object is absent or present.
-  int Perform(Call& call);
+  int Perform(HttpRequest& request);
 
   const std::string url_;
   std::string base_;

@@ -14,16 +14,16 @@ size_t HeadBytes(std::string_view object) {
 
 }  // namespace
 
-std::string ObjectFolder(const std::string& space) {
-  return space.empty() ? "cache/" : "cache/" + space + "/";
+std::string ObjectFolder(const std::string& name_space) {
+  return name_space.empty() ? "cache/" : "cache/" + name_space + "/";
 }
 
-std::string ObjectFolder(const std::string& space, Shelf shelf) {
-  return Format("{}{}/", ObjectFolder(space), static_cast<char>(shelf));
+std::string ObjectFolder(const std::string& name_space, EntryKind kind) {
+  return Format("{}{}/", ObjectFolder(name_space), static_cast<char>(kind));
 }
 
 std::string ObjectName(const StoreKey& key) {
-  return ObjectFolder(key.space, key.shelf) + Hex(key.digest.bytes());
+  return ObjectFolder(key.name_space, key.kind) + Hex(key.digest.bytes());
 }
 
 std::optional<StoreKey> KeyOfObject(const std::string& name) {
@@ -31,27 +31,27 @@ std::optional<StoreKey> KeyOfObject(const std::string& name) {
   if (steps.size() != 4 || steps[3].size() != 64 ||
       steps[3].find_first_not_of("0123456789abcdef") != std::string_view::npos)
     return std::nullopt;
-  return StoreKey{std::string(steps[1]), static_cast<Shelf>(steps[2][0]),
+  return StoreKey{std::string(steps[1]), static_cast<EntryKind>(steps[2][0]),
                   Digest::FromHex(std::string(steps[3]))};
 }
 
-std::string ObjectHead(const StoreKey& key, Label label) {
-  if (key.shelf != Shelf::kActions && key.shelf != Shelf::kUploads) label.keeps.clear();
-  label.unshared = false;
-  const std::string body = Encode(label);
+std::string ObjectHead(const StoreKey& key, EntryMetadata metadata) {
+  if (key.kind != EntryKind::kActions && key.kind != EntryKind::kUploads) metadata.keeps.clear();
+  metadata.unshared = false;
+  const std::string body = Encode(metadata);
   return SealRecord(Digest::Of(key.Bytes()), body.size(), body, Packing::kPlain);
 }
 
-std::optional<Label> ConsumeHead(const StoreKey& key, std::string& object) {
+std::optional<EntryMetadata> ConsumeHead(const StoreKey& key, std::string& object) {
   if (object.size() < kRecordHeaderBytes) return std::nullopt;
   const std::string head = object.substr(0, HeadBytes(object));
   const std::optional<std::string> body = Unseal(head, Digest::Of(key.Bytes()));
   if (!body) return std::nullopt;
   object.erase(0, head.size());
-  return Decode<Label>(*body);
+  return Decode<EntryMetadata>(*body);
 }
 
-std::optional<Label> ReadHead(Bucket& bucket, const StoreKey& key) {
+std::optional<EntryMetadata> ReadHead(Bucket& bucket, const StoreKey& key) {
   std::string start = bucket.Get(ObjectName(key), kUsualHeadBytes).value_or("");
   if (start.size() == kUsualHeadBytes && HeadBytes(start) > start.size())
     start = bucket.Get(ObjectName(key), HeadBytes(start)).value_or("");

@@ -58,7 +58,8 @@ Redis::Redis(const std::string& url)
     Ask({"PING"});
   } catch (const Error& error) {
     for (const char* refusal : {"NOAUTH", "WRONGPASS", "NOPERM", "ERR ", "certificate"}) {
-      if (Contains(error.what(), refusal)) throw Error(Code::kInvalid, error.what());
+      if (std::string_view(error.what()).contains(refusal))
+        throw Error(Code::kInvalid, error.what());
     }
   }
 }

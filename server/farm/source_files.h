@@ -12,9 +12,9 @@ namespace archd::impl {
 // Store keys, as bytes.
 using KeySet = std::set<std::string>;
 
-// True for the entries whose labels keep a main file and a file set.
+// True for the entries whose metadata keep a main file and a file set.
 inline bool NamesSource(const StoreKey& key) {
-  return key.shelf == Shelf::kActions || key.shelf == Shelf::kUploads;
+  return key.kind == EntryKind::kActions || key.kind == EntryKind::kUploads;
 }
 
 // Adds the headers of each file set among `keys`. `read` gives a record, if it has it.
@@ -22,6 +22,6 @@ void AddHeaders(KeySet& keys,
                 const std::function<std::optional<std::string>(const StoreKey&)>& read);
 
 // The main files, file sets and headers of the sources in `store` that pass `filter`.
-KeySet FilesOfSources(Store& store, const std::string& space, const Store::Filter& filter);
+KeySet FilesOfSources(Store& store, const std::string& name_space, const Store::Filter& filter);
 
 }  // namespace archd::impl

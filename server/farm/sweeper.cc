@@ -1,6 +1,7 @@
 #include "server/farm/sweeper.h"
 
-#include "server/farm/ledger.h"
+#include "common/base/attempt.h"
+#include "server/farm/admin_log.h"
 #include "server/farm/objects.h"
 
 namespace archd::impl {
@@ -12,7 +13,7 @@ const std::string kSweptObject = "state/swept";
 // A replica may upload before it learns of a purge, and die before its own sweep. So a second pass
 // follows when all have had time to learn. It reads only objects that are new, allowing this much
 // for the bucket's clock.
-constexpr Seconds kSecondPassAfter = 2 * Ledger::kInterval;
+constexpr Seconds kSecondPassAfter = 2 * AdminLog::kInterval;
 constexpr uint64_t kClockSkewSeconds = 900;  // Beyond it, S3 refuses requests.
 
 constexpr int kMaxAttempts = 30;
@@ -25,19 +26,19 @@ void Await(const std::vector<std::shared_future<void>>& tasks) {
 
 }  // namespace
 
-Sweeper::Sweeper(Tiers& store, const StoreFolder& folder)
+Sweeper::Sweeper(TieredStore& store, const StoreFolder& folder)
     : store_(store),
       bucket_(*store.bucket()),
       folder_(folder),
-      state_name_(Ledger::LocalName(bucket_, "sweeps")),
+      state_name_(AdminLog::LocalName(bucket_, "sweeps")),
       chore_(Seconds(2), [this] { Run(); }) {
   std::optional<std::string> saved = folder.Read(state_name_);
-  try {
+  // Otherwise everything is swept once more.
+  BestEffort("read the finished sweeps", [&] {
     if (!saved && bucket_.health().up())
       saved = Unseal(bucket_.Get(kSweptObject), Digest::Of(kSweptObject));
-  } catch (const Error&) {  // The bucket has logged it, and everything is swept once more.
-  }
-  const auto progress = Decode<Progress>(saved.value_or(""));
+  });
+  const auto progress = Decode<SweepProgress>(saved.value_or(""));
   const std::lock_guard lock(mutex_);
   swept_ = {progress.swept.begin(), progress.swept.end()};
   files_ = {progress.files.begin(), progress.files.end()};
@@ -54,8 +55,8 @@ void Sweeper::Start(const KeySet& files) {
 // The caller holds mutex_.
 void Sweeper::Save() {
   try {
-    folder_.Write(state_name_,
-                  Encode(Progress{{swept_.begin(), swept_.end()}, {files_.begin(), files_.end()}}));
+    folder_.Write(state_name_, Encode(SweepProgress{{swept_.begin(), swept_.end()},
+                                                    {files_.begin(), files_.end()}}));
   } catch (const Error& error) {  // The sweep goes on, and is repeated after a restart.
     Log(Level::kError, "store fault", {{"reason", error.what()}});
   }
@@ -96,35 +97,37 @@ void Sweeper::Run() {
     }
     for (const std::string& file : files) files_.erase(file);
     Save();
-    const std::string swept = Encode(Progress{{swept_.begin(), swept_.end()}});
+    const std::string swept = Encode(SweepProgress{{swept_.begin(), swept_.end()}});
     lock.unlock();
     if (second.empty()) return;
     bucket_.Put(kSweptObject, SealRecord(Digest::Of(kSweptObject), 0, swept, Packing::kPlain));
     Log(Level::kInfo, "bucket swept", {{"purges", second.size()}});
-  } catch (const Error&) {  // The bucket has logged it, or the daemon is stopping.
+  } catch (const Error& error) {  // The bucket is down, or the daemon is stopping.
+    Log(Level::kDebug, "sweep interrupted", {{"cause", error.what()}});
   }
 }
 
 void Sweeper::Sweep(const PurgeRules& rules, KeySet files, uint64_t written_since) {
   std::mutex found_mutex;
   KeySet references;  // They go last, so that a sweep that is cut short finds their files again.
-  const Visitor sweep = [&](const StoreKey& key, const Label& label) {
-    if (!IsPurged(rules, key, label)) return;
-    if (!NamesSource(key) && key.shelf != Shelf::kFileSets) return store_.Unshare(key);
+  const Visitor sweep = [&](const StoreKey& key, const EntryMetadata& metadata) {
+    if (!IsPurged(rules, key, metadata)) return;
+    if (!NamesSource(key) && key.kind != EntryKind::kFileSets) return store_.Unshare(key);
     const std::lock_guard lock(found_mutex);
     references.insert(key.Bytes());
-    if (NamesSource(key)) files.insert(label.keeps.begin(), label.keeps.end());
+    if (NamesSource(key)) files.insert(metadata.keeps.begin(), metadata.keeps.end());
   };
-  std::set<std::string> spaces;
+  std::set<std::string> namespaces;
   for (const PurgeRule& rule : rules) {
     if (!rule.key) {
-      spaces.insert(rule.Scope());
-    } else if (const std::optional<Label> label = ReadHead(bucket_, *rule.key)) {
-      sweep(*rule.key, *label);
+      namespaces.insert(rule.Scope());
+    } else if (const std::optional<EntryMetadata> metadata = ReadHead(bucket_, *rule.key)) {
+      sweep(*rule.key, *metadata);
     }
   }
-  if (spaces.contains("")) spaces = {""};
-  for (const std::string& space : spaces) VisitLabels(ObjectFolder(space), written_since, sweep);
+  if (namespaces.contains("")) namespaces = {""};
+  for (const std::string& name_space : namespaces)
+    VisitMetadata(ObjectFolder(name_space), written_since, sweep);
   DeleteUnused(std::move(files));
   Delete(references);
 }
@@ -132,23 +135,25 @@ void Sweeper::Sweep(const PurgeRules& rules, KeySet files, uint64_t written_sinc
 void Sweeper::DeleteUnused(KeySet files) {
   const auto read = [this](const StoreKey& key) { return ReadRecord(key); };
   AddHeaders(files, read);
-  std::set<std::string> spaces;
-  for (const std::string& file : files) spaces.insert(file.substr(0, file.find('/')));
+  std::set<std::string> namespaces;
+  for (const std::string& file : files) namespaces.insert(file.substr(0, file.find('/')));
   const auto rules = store_.rules();
-  const Store::Filter stays = [&](const StoreKey& key, const Label& label) {
-    return !IsPurged(*rules, key, label);
+  const Store::Filter stays = [&](const StoreKey& key, const EntryMetadata& metadata) {
+    return !IsPurged(*rules, key, metadata);
   };
-  for (const std::string& space : spaces) {
+  for (const std::string& name_space : namespaces) {
     std::mutex used_mutex;
     KeySet used;
-    for (const Shelf shelf : {Shelf::kActions, Shelf::kUploads}) {
-      VisitLabels(ObjectFolder(space, shelf), 0, [&](const StoreKey& key, const Label& label) {
-        const std::lock_guard lock(used_mutex);
-        if (stays(key, label)) used.insert(label.keeps.begin(), label.keeps.end());
-      });
+    for (const EntryKind kind : {EntryKind::kActions, EntryKind::kUploads}) {
+      VisitMetadata(ObjectFolder(name_space, kind), 0,
+                    [&](const StoreKey& key, const EntryMetadata& metadata) {
+                      const std::lock_guard lock(used_mutex);
+                      if (stays(key, metadata))
+                        used.insert(metadata.keeps.begin(), metadata.keeps.end());
+                    });
     }
     AddHeaders(used, read);
-    used.merge(FilesOfSources(store_.hot(), space, stays));
+    used.merge(FilesOfSources(store_.hot(), name_space, stays));
     for (const std::string& key : used) files.erase(key);
   }
   if (files.empty()) return;
@@ -157,14 +162,15 @@ void Sweeper::DeleteUnused(KeySet files) {
   KeySet file_sets;  // After their headers, for the same reason as the sources.
   for (const std::string& file : files) {
     const std::optional<StoreKey> key = StoreKey::FromBytes(file);
-    if (key && key->shelf == Shelf::kFileSets) file_sets.insert(file);
+    if (key && key->kind == EntryKind::kFileSets) file_sets.insert(file);
   }
   for (const std::string& file_set : file_sets) files.erase(file_set);
   Delete(files);
   Delete(file_sets);
 }
 
-void Sweeper::VisitLabels(const std::string& folder, uint64_t written_since, const Visitor& visit) {
+void Sweeper::VisitMetadata(const std::string& folder, uint64_t written_since,
+                            const Visitor& visit) {
   bucket_.ListPages(folder, "", [&](const Bucket::Page& page) {
     RequireRunning();
     std::vector<std::shared_future<void>> visits;
@@ -172,7 +178,8 @@ void Sweeper::VisitLabels(const std::string& folder, uint64_t written_since, con
       const std::optional<StoreKey> key = KeyOfObject(object.name);
       if (!key || object.written < written_since) continue;
       visits.push_back(Post([&, key] {
-        if (const std::optional<Label> label = ReadHead(bucket_, *key)) visit(*key, *label);
+        if (const std::optional<EntryMetadata> metadata = ReadHead(bucket_, *key))
+          visit(*key, *metadata);
       }));
     }
     Await(visits);

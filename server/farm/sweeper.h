@@ -5,15 +5,16 @@
 // that was cut off uploaded late. What is left to do is kept in the store's state.
 #pragma once
 
-#include "server/farm/tiers.h"
+#include "server/farm/tiered_store.h"
 #include "server/store/state.h"
+#include "server/store/state_records.h"
 
 namespace archd::impl {
 
 // Thread-safe.
 class Sweeper {
  public:
-  Sweeper(Tiers& store, const StoreFolder& folder);
+  Sweeper(TieredStore& store, const StoreFolder& folder);
   ~Sweeper() { stopping_ = true; }
 
   // Sweeps in the background for those of the store's rules that it has not finished. `files`
@@ -22,25 +23,19 @@ class Sweeper {
   void Start(const KeySet& files);
 
  private:
-  struct Progress {
-    std::vector<uint64_t> swept;  // Purges, by id.
-    Strings files;
-
-    static auto Fields(auto& m) { return std::tie(m.swept, m.files); }
-  };
-  using Visitor = std::function<void(const StoreKey&, const Label&)>;
+  using Visitor = std::function<void(const StoreKey&, const EntryMetadata&)>;
 
   void Run();
   void Sweep(const PurgeRules& rules, KeySet files, uint64_t written_since);
   void DeleteUnused(KeySet files);
-  void VisitLabels(const std::string& folder, uint64_t written_since, const Visitor& visit);
+  void VisitMetadata(const std::string& folder, uint64_t written_since, const Visitor& visit);
   void Delete(const KeySet& keys);
   std::shared_future<void> Post(std::function<void()> request);
   void RequireRunning() const;
   std::optional<std::string> ReadRecord(const StoreKey& key);
   void Save();
 
-  Tiers& store_;
+  TieredStore& store_;
   Bucket& bucket_;
   const StoreFolder& folder_;
   const std::string state_name_;

@@ -1,14 +1,14 @@
 #include "server/resolve/auditor.h"
 
-#include "common/base/log.h"
+#include "common/base/attempt.h"
 #include "common/model/record.h"
 #include "server/worker/prune.h"
 
 namespace archd::impl {
 namespace {
 
-constexpr size_t kMostSamples = 8;
-constexpr size_t kMostPtxBytes = 32 << 20;
+constexpr size_t kMaxSamples = 8;
+constexpr size_t kMaxPtxBytes = 32 << 20;
 constexpr Millis kQuiet(200);
 
 // A mangled name has the module's id as a component: "34_INTERNAL_1a2b3c4d_4_k_cu_5e6f7a8b".
@@ -61,73 +61,60 @@ bool Agrees(std::string_view ptx, std::string_view log, const Built& plain) {
 
 }  // namespace
 
-Auditor::Auditor(Builder& builder, Tiers& store, Purges& purges, uint64_t every)
+Auditor::Auditor(Builder& builder, TieredStore& store, Purges& purges, uint64_t every,
+                 Scheduler& scheduler, JobQuota quota)
     : builder_(builder),
       store_(store),
       purges_(purges),
       every_(every),
-      thread_([this](const std::stop_token& stop) { Work(stop); }) {}
+      jobs_(scheduler, std::move(quota), {"(audit)", kMaxSamples, kQuiet}) {}
 
 bool Auditor::WantsNext() { return every_ != 0 && ++since_last_ >= every_; }
 
 void Auditor::Offer(const Task& task, const StoreKey& key, const Built& built) {
-  if (built.taken.none() || built.ptx.empty() || built.ptx.size() > kMostPtxBytes) return;
-  const std::lock_guard lock(mutex_);
-  if (since_last_.exchange(0) < every_ && every_ > 1) return;  // Another compile came first.
-  if (samples_.size() == kMostSamples) {
-    samples_.pop_front();
-    --pending_;
-  }
-  samples_.push_back({task, key, built.result.source, built.result.compiler, built.taken, built.ptx,
-                      built.result.log});
-  ++pending_;
-  offered_.notify_all();
+  if (built.taken.none() || built.ptx.empty() || built.ptx.size() > kMaxPtxBytes) return;
+  if (every_ > 1 && (since_last_ < every_ || since_last_.exchange(0) < every_))
+    return;  // Another compile came first.
+  const Sample sample{task,        key,       built.result.source, built.result.compiler,
+                      built.taken, built.ptx, built.result.log};
+  jobs_.Add(task.name_space, KeyBuilder("audit").Add("variant", key.digest).Finish(),
+            [this, sample](const std::stop_token& yield) {
+              return JobResult{.peak_bytes = Attempt("audit a result", [&] {
+                                               return Audit(sample, yield);
+                                             }).value_or(0)};
+            });
 }
 
-void Auditor::Work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (offered_.wait(lock, stop, [&] { return !samples_.empty(); }) && !stop.stop_requested()) {
-    const bool was_idle = builder_.idle();
-    offered_.wait_for(lock, stop, kQuiet, [] { return false; });
-    if (!was_idle || !builder_.idle() || stop.stop_requested()) continue;
-    const Sample sample = std::move(samples_.front());
-    samples_.pop_front();
-    lock.unlock();
-    try {
-      Audit(sample);
-    } catch (const std::exception& error) {
-      Log(Level::kDebug, "no audit", {{"reason", error.what()}});
-    }
-    --pending_;
-    lock.lock();
-  }
-}
-
-void Auditor::Audit(const Sample& sample) {
+uint64_t Auditor::Audit(Sample sample, const std::stop_token& yield) {
+  sample.task.stop = yield;
   const auto start = Clock::now();
   Built plain = builder_.BuildPlainly(sample.task, sample.compiler);
   const uint64_t elapsed_ms = MillisSince(start);
   if (plain.failure && plain.failure.code != Code::kCompile)
     Fail(plain.failure.code, "{}", plain.failure.message);
-  ++audits_;
-  if (Agrees(sample.ptx, sample.log, plain)) return;
   // A compiler that does not repeat itself says nothing about a fast path.
-  if (!plain.failure &&
-      !Agrees(plain.ptx, plain.result.log, builder_.BuildPlainly(sample.task, sample.compiler)))
-    return;
+  const bool differs =
+      !Agrees(sample.ptx, sample.log, plain) &&
+      (plain.failure ||
+       Agrees(plain.ptx, plain.result.log, builder_.BuildPlainly(sample.task, sample.compiler)));
+  ++audits_;
+  if (differs) Replace(sample, plain, elapsed_ms);
+  return plain.peak_bytes;
+}
 
+void Auditor::Replace(const Sample& sample, Built& plain, uint64_t elapsed_ms) {
   ++differences_;
   Log(Level::kError, "a fast path gave another result than the plain compile",
       {{"source", sample.task.action.name},
-       {"namespace", sample.task.space},
+       {"namespace", sample.task.name_space},
        {"target", sample.task.variant.target.ToString()}});
   builder_.Distrust(sample.task, sample.taken);
-  const std::optional<Label> label = store_.FindLabel(sample.key, true);
-  if (plain.failure || !label) return purges_.Replace(sample.key, {}, {});
+  const std::optional<EntryMetadata> metadata = store_.FindMetadata(sample.key, true);
+  if (plain.failure || !metadata) return purges_.Replace(sample.key, {}, {});
   plain.result.source = sample.source;
   purges_.Replace(sample.key,
                   SealRecord(sample.key.digest, elapsed_ms, Encode(plain.result), Packing::kZstd),
-                  *label);
+                  *metadata);
 }
 
 }  // namespace archd::impl

@@ -10,7 +10,8 @@ namespace archd::impl {
 class Auditor {
  public:
   // Audits one compile in `every`; none for 0.
-  Auditor(Builder& builder, Tiers& store, Purges& purges, uint64_t every);
+  Auditor(Builder& builder, TieredStore& store, Purges& purges, uint64_t every,
+          Scheduler& scheduler, JobQuota quota);
 
   // Counts a compile that is about to start. True if it should keep its PTX, and be offered.
   bool WantsNext();
@@ -19,7 +20,7 @@ class Auditor {
 
   uint64_t audits() const { return audits_; }
   uint64_t differences() const { return differences_; }
-  uint64_t pending() const { return pending_; }
+  uint64_t pending() { return jobs_.Keys().size(); }
 
  private:
   struct Sample {
@@ -32,21 +33,18 @@ class Auditor {
     std::string log;
   };
 
-  void Work(const std::stop_token& stop);
-  void Audit(const Sample& sample);
+  // Returns the memory that the compile took.
+  uint64_t Audit(Sample sample, const std::stop_token& yield);
+  void Replace(const Sample& sample, Built& plain, uint64_t elapsed_ms);
 
   Builder& builder_;
-  Tiers& store_;
+  TieredStore& store_;
   Purges& purges_;
   const uint64_t every_;
   std::atomic<uint64_t> since_last_ = 0;
   std::atomic<uint64_t> audits_ = 0;
   std::atomic<uint64_t> differences_ = 0;
-  std::atomic<uint64_t> pending_ = 0;
-  std::mutex mutex_;
-  std::condition_variable_any offered_;
-  std::deque<Sample> samples_;
-  std::jthread thread_;
+  BackgroundJobs jobs_;
 };
 
 }  // namespace archd::impl

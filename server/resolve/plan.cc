@@ -50,25 +50,25 @@ bool DriverLoads(const CudaVersion& driver, const Toolkit& toolkit, const Target
 }
 
 // A device gets every feature it has, so that CUTLASS's kernels for it work rather than trap.
-Variant ExactVariant(const Want& want) {
-  Target target = want.target;
+Variant ExactVariant(const TargetSpec& spec) {
+  Target target = spec.target;
   if (target.kind == Kind::kDevice) {
-    target = {target.sm, want.virtual_arch ? want.virtual_arch.suffix
+    target = {target.sm, spec.virtual_arch ? spec.virtual_arch.suffix
                          : target.sm >= 90 ? Suffix::kExact
                                            : Suffix::kNone};
   }
-  if (!want.virtual_arch) return {target, target.As(Kind::kPtx)};
-  const Target frontend = want.virtual_arch.As(Kind::kPtx);
+  if (!spec.virtual_arch) return {target, target.As(Kind::kPtx)};
+  const Target frontend = spec.virtual_arch.As(Kind::kPtx);
   if (RunsOn(frontend, target.sm) != Fit::kYes || (target.is_ptx() && target != frontend)) {
     Fail(Code::kUnsupported, "code compiled as {} cannot be built for {}", frontend.ToString(),
-         Describe(want.target));
+         Describe(spec.target));
   }
   target.suffix = std::max(target.suffix, frontend.suffix);
   return {target, frontend};
 }
 
 // For a device that no toolkit knows: a cubin of its family, or else PTX.
-std::optional<Plan> Fallback(const Candidates& candidates, const Want& want) {
+std::optional<Plan> Fallback(const Candidates& candidates, const TargetSpec& spec) {
   for (const Kind kind : {Kind::kCubin, Kind::kPtx}) {
     for (const auto& toolkit : candidates) {
       const std::vector<uint32_t>& known = toolkit->info().architectures;
@@ -76,8 +76,8 @@ std::optional<Plan> Fallback(const Candidates& candidates, const Want& want) {
         Target target{*sm, *sm >= 100 && kind == Kind::kCubin ? Suffix::kFamily : Suffix::kNone,
                       kind};
         if (!toolkit->Supports(target)) target.suffix = Suffix::kNone;
-        if (RunsOn(target, want.target.sm) == Fit::kYes && MeetsNeeds(target, want.needs) &&
-            DriverLoads(want.driver, *toolkit, target)) {
+        if (RunsOn(target, spec.target.sm) == Fit::kYes && MeetsNeeds(target, spec.needs) &&
+            DriverLoads(spec.driver, *toolkit, target)) {
           return Plan{toolkit, {target, target.As(Kind::kPtx)}};
         }
       }
@@ -105,18 +105,19 @@ std::string ExplainTarget(const Candidates& candidates, const Target& target, co
   return start + ", which is not an architecture that it knows";
 }
 
-std::string ExplainDriver(const Candidates& candidates, const Want& want, const Target& target) {
+std::string ExplainDriver(const Candidates& candidates, const TargetSpec& spec,
+                          const Target& target) {
   const CudaVersion& oldest = candidates.back()->info().version;
   const CudaVersion needed = target.is_ptx() ? oldest : CudaVersion{oldest.major, 0};
   const uint32_t branch = needed.DriverBranch();
   return Format(
       "the driver supports CUDA {}, and cannot load {} from the daemon's CUDA {}. Update the "
       "driver to CUDA {}{}, or add a toolkit with `deploy/install-toolkit {}`",
-      want.driver.ToString(), target.ToString(), Versions(candidates), needed.ToString(),
-      branch != 0 ? Format(" (R{})", branch) : "", want.driver.ToString());
+      spec.driver.ToString(), target.ToString(), Versions(candidates), needed.ToString(),
+      branch != 0 ? Format(" (R{})", branch) : "", spec.driver.ToString());
 }
 
-Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe) {
+Candidates Capable(const ToolkitSet& set, const TargetSpec& spec, const Recipe& recipe) {
   Candidates candidates = set.toolkits;
   Narrow(
       candidates, [](const Toolkit& toolkit) { return toolkit.usable(); },
@@ -126,15 +127,15 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
             "`deploy/install-toolkit`",
             Problems(candidates));
       });
-  if (!want.toolkit.empty()) {
+  if (!spec.toolkit.empty()) {
     Narrow(
         candidates,
-        [&](const Toolkit& toolkit) { return toolkit.info().version.Matches(want.toolkit); },
+        [&](const Toolkit& toolkit) { return toolkit.info().version.Matches(spec.toolkit); },
         [&] {
           return Format(
               "the request pins CUDA {0}, and the daemon has {1}. Add it with "
               "`deploy/install-toolkit {0}`",
-              want.toolkit, Versions(candidates));
+              spec.toolkit, Versions(candidates));
         });
   }
   for (const Compiler compiler :
@@ -147,7 +148,7 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
                         CompilerName(compiler), Versions(candidates), Problems(candidates));
         });
   }
-  if (want.virtual_arch) {
+  if (spec.virtual_arch) {
     Narrow(
         candidates, [](const Toolkit& toolkit) { return toolkit.HasAssembler(); },
         [&] {
@@ -155,19 +156,19 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
                         Versions(candidates));
         });
   }
-  if (want.reads_ptx_of) {
+  if (spec.reads_ptx_of) {
     Narrow(
         candidates,
-        [&](const Toolkit& toolkit) { return toolkit.info().version >= want.reads_ptx_of; },
+        [&](const Toolkit& toolkit) { return toolkit.info().version >= spec.reads_ptx_of; },
         [&] {
           return Format(
               "the PTX is too new for the daemon's CUDA {}. Add a toolkit with "
               "`deploy/install-toolkit {}`",
-              Versions(candidates), want.reads_ptx_of.ToString());
+              Versions(candidates), spec.reads_ptx_of.ToString());
         });
     // The assembler of the driver's own release makes what its JIT would.
     std::stable_partition(candidates.begin(), candidates.end(), [&](const auto& toolkit) {
-      return toolkit->info().version == want.driver;
+      return toolkit->info().version == spec.driver;
     });
     return candidates;
   }
@@ -179,34 +180,34 @@ Candidates Capable(const ToolkitSet& set, const Want& want, const Recipe& recipe
 
 }  // namespace
 
-Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe) {
-  const Variant variant = ExactVariant(want);
-  if (!MeetsNeeds(variant.frontend, want.needs)) {
+Plan MakePlan(const ToolkitSet& set, const TargetSpec& spec, const Recipe& recipe) {
+  const Variant variant = ExactVariant(spec);
+  if (!MeetsNeeds(variant.frontend, spec.needs)) {
     Strings needs;
-    for (const Target& need : want.needs) {
+    for (const Target& need : spec.needs) {
       needs.push_back(need.As(Kind::kCubin).ToString() +
                       (need.suffix == Suffix::kNone ? " or newer" : ""));
     }
     Fail(Code::kUnsupported, "the source needs {}, and cannot be built for {}",
-         Join(needs, ", or "), Describe(want.virtual_arch ? variant.frontend : want.target));
+         Join(needs, ", or "), Describe(spec.virtual_arch ? variant.frontend : spec.target));
   }
   if (recipe.relocatable && variant.target.is_ptx()) {
     Fail(Code::kUnsupported, "linking gives a cubin, not PTX; ask for {}",
          variant.target.As(Kind::kCubin).ToString());
   }
-  Candidates candidates = Capable(set, want, recipe);
+  Candidates candidates = Capable(set, spec, recipe);
   const auto knows = [&](const Toolkit& toolkit) {
     return toolkit.Supports(variant.target) &&
-           (want.reads_ptx_of || toolkit.Supports(variant.frontend));
+           (spec.reads_ptx_of || toolkit.Supports(variant.frontend));
   };
   const auto loads = [&](const Toolkit& toolkit) {
-    return DriverLoads(want.driver, toolkit, variant.target);
+    return DriverLoads(spec.driver, toolkit, variant.target);
   };
   for (const auto& toolkit : candidates) {
     if (knows(*toolkit) && loads(*toolkit)) return {toolkit, variant};
   }
-  if (want.target.kind == Kind::kDevice && !want.virtual_arch) {
-    const auto plan = Fallback(candidates, want);
+  if (spec.target.kind == Kind::kDevice && !spec.virtual_arch) {
+    const auto plan = Fallback(candidates, spec);
     if (plan && !(recipe.relocatable && plan->variant.target.is_ptx())) return *plan;
   }
   Narrow(candidates, knows, [&] {
@@ -214,9 +215,9 @@ Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe) {
         std::any_of(candidates.begin(), candidates.end(),
                     [&](const auto& toolkit) { return toolkit->Supports(variant.target); });
     return target_known ? ExplainTarget(candidates, variant.frontend, variant.frontend)
-                        : ExplainTarget(candidates, variant.target, want.target);
+                        : ExplainTarget(candidates, variant.target, spec.target);
   });
-  throw Error(Code::kUnsupported, ExplainDriver(candidates, want, variant.target));
+  throw Error(Code::kUnsupported, ExplainDriver(candidates, spec, variant.target));
 }
 
 }  // namespace archd::impl

@@ -13,6 +13,6 @@ struct Plan {
 
 // Takes the newest toolkit whose code the device and the driver can load. Throws kUnsupported with
 // the reason and the remedy.
-Plan MakePlan(const ToolkitSet& set, const Want& want, const Recipe& recipe);
+Plan MakePlan(const ToolkitSet& set, const TargetSpec& spec, const Recipe& recipe);
 
 }  // namespace archd::impl

@@ -7,36 +7,9 @@ namespace {
 
 // Outside a farm: the mark for all namespaces, and those of single ones.
 constexpr const char* kMarkFile = "epoch";
-constexpr const char* kSpaceMarksFile = "namespace-epochs";
+constexpr const char* kNamespaceMarksFile = "namespace-epochs";
 // In a farm: the rules that the hot tier has been purged by.
 constexpr const char* kAppliedFile = "purged";
-
-struct SpaceMark {
-  std::string space;
-  uint64_t mark = 0;
-
-  static auto Fields(auto& m) { return std::tie(m.space, m.mark); }
-};
-
-struct SpaceMarks {
-  std::vector<SpaceMark> marks;
-
-  static auto Fields(auto& m) { return std::tie(m.marks); }
-};
-
-struct Applied {
-  std::vector<uint64_t> ids;
-
-  static auto Fields(auto& m) { return std::tie(m.ids); }
-};
-
-// The body of a ledger entry that moves an epoch, and may purge one entry.
-struct Outdate {
-  std::string space;
-  std::string key;  // A store key's bytes, or empty.
-
-  static auto Fields(auto& m) { return std::tie(m.space, m.key); }
-};
 
 uint64_t RandomNumber() {
   std::random_device source;
@@ -45,23 +18,23 @@ uint64_t RandomNumber() {
 
 }  // namespace
 
-Purges::Purges(const StoreFolder& folder, Tiers& store, PrecompiledHeaders& headers,
-               const Tokens& tokens, Ledger* ledger)
-    : folder_(folder), store_(store), headers_(headers), tokens_(tokens), ledger_(ledger) {
-  if (ledger != nullptr) {
+Purges::Purges(const StoreFolder& folder, TieredStore& store, PchPolicy& headers,
+               const Tokens& tokens, AdminLog* admin_log)
+    : folder_(folder), store_(store), headers_(headers), tokens_(tokens), admin_log_(admin_log) {
+  if (admin_log != nullptr) {
     // Should the store leave the farm, an epoch from before the farm's purges must not come back.
     if (!folder.Read(kMarkFile).value_or("").empty()) folder.Write(kMarkFile, "");
-    const auto applied = Decode<Applied>(folder.Read(kAppliedFile).value_or(""));
+    const auto applied = Decode<AppliedPurges>(folder.Read(kAppliedFile).value_or(""));
     applied_ = {applied.ids.begin(), applied.ids.end()};
     sweeper_ = std::make_unique<Sweeper>(store, folder);
-    for (const Ledger::Kind kind : {Ledger::Kind::kPurge, Ledger::Kind::kOutdate})
-      ledger->Follow(kind, [this, kind](const auto& entries) { Follow(kind, entries); });
+    for (const AdminLog::Kind kind : {AdminLog::Kind::kPurge, AdminLog::Kind::kOutdate})
+      admin_log->Follow(kind, [this, kind](const auto& entries) { Follow(kind, entries); });
     return;
   }
   const auto stored = ParseNumber(folder.Read(kMarkFile).value_or(""));
   marks_[""] = stored.value_or(RandomNumber());
-  const auto spaces = Decode<SpaceMarks>(folder.Read(kSpaceMarksFile).value_or(""));
-  for (const SpaceMark& one : spaces.marks) marks_[one.space] = one.mark;
+  const auto namespaces = Decode<NamespaceMarks>(folder.Read(kNamespaceMarksFile).value_or(""));
+  for (const NamespaceMark& one : namespaces.marks) marks_[one.name_space] = one.mark;
   try {
     if (!stored) SaveMarks();
   } catch (const Error& error) {  // The epoch then moves at the next start, which is harmless.
@@ -69,10 +42,10 @@ Purges::Purges(const StoreFolder& folder, Tiers& store, PrecompiledHeaders& head
   }
 }
 
-uint64_t Purges::Epoch(const ToolkitSet& toolkits, const Namespace& space) const {
+uint64_t Purges::Epoch(const ToolkitSet& toolkits, const Namespace& name_space) const {
   // A namespace's packages may be derived from its parent's, and those from the grandparent's.
-  Strings lineage = {"", space.name};
-  for (std::string next = space.parent; std::ranges::find(lineage, next) == lineage.end();
+  Strings lineage = {"", name_space.name};
+  for (std::string next = name_space.parent; std::ranges::find(lineage, next) == lineage.end();
        next = tokens_.Find(next).parent) {
     lineage.push_back(next);
   }
@@ -85,25 +58,25 @@ uint64_t Purges::Epoch(const ToolkitSet& toolkits, const Namespace& space) const
 }
 
 void Purges::SaveMarks() {
-  SpaceMarks spaces;
+  NamespaceMarks namespaces;
   std::shared_lock lock(mutex_);
   const uint64_t for_all = marks_.at("");
-  for (const auto& [space, mark] : marks_) {
-    if (!space.empty()) spaces.marks.push_back({space, mark});
+  for (const auto& [name_space, mark] : marks_) {
+    if (!name_space.empty()) namespaces.marks.push_back({name_space, mark});
   }
   lock.unlock();
   folder_.Write(kMarkFile, std::to_string(for_all));
-  if (!spaces.marks.empty()) folder_.Write(kSpaceMarksFile, Encode(spaces));
+  if (!namespaces.marks.empty()) folder_.Write(kNamespaceMarksFile, Encode(namespaces));
 }
 
 // Deletes what these rules cover from this daemon. The store has them among its rules already.
 void Purges::Apply(const PurgeRules& rules) {
-  std::set<std::string> spaces;
+  std::set<std::string> namespaces;
   for (const PurgeRule& rule : rules) {
-    if (!rule.key) spaces.insert(rule.request.space);
+    if (!rule.key) namespaces.insert(rule.request.name_space);
   }
-  // `space` is the namespace that was purged, or empty for all.
-  for (const std::string& space : spaces) headers_.Clear(space);
+  // `name_space` is the namespace that was purged, or empty for all.
+  for (const std::string& name_space : namespaces) headers_.Clear(name_space);
 
   KeySet files = store_.FilesOfPurgedSources(rules);
   if (sweeper_) sweeper_->Start(files);
@@ -112,22 +85,22 @@ void Purges::Apply(const PurgeRules& rules) {
   last_reply_ = reply;
 }
 
-void Purges::Follow(Ledger::Kind kind, const std::vector<Ledger::Entry>& entries) {
+void Purges::Follow(AdminLog::Kind kind, const std::vector<AdminLog::Entry>& entries) {
   entries_[kind] = entries;
   PurgeRules rules;
   Marks marks;
   for (const auto& [its_kind, list] : entries_) {
-    for (const Ledger::Entry& entry : list) {
+    for (const AdminLog::Entry& entry : list) {
       PurgeRule rule{.id = Digest::Of(entry.name).Number(), .number = entry.number};
-      if (its_kind == Ledger::Kind::kPurge) {
+      if (its_kind == AdminLog::Kind::kPurge) {
         rule.request = Decode<PurgeRequest>(entry.body);
       } else {
         const auto outdate = Decode<Outdate>(entry.body);
-        rule.request.space = outdate.space;
+        rule.request.name_space = outdate.name_space;
         rule.key = StoreKey::FromBytes(outdate.key);
       }
-      marks[rule.request.space] += rule.id;
-      if (its_kind == Ledger::Kind::kPurge || rule.key) rules.push_back(std::move(rule));
+      marks[rule.request.name_space] += rule.id;
+      if (its_kind == AdminLog::Kind::kPurge || rule.key) rules.push_back(std::move(rule));
     }
   }
   std::ranges::stable_sort(rules, {}, &PurgeRule::number);
@@ -143,7 +116,7 @@ void Purges::Follow(Ledger::Kind kind, const std::vector<Ledger::Entry>& entries
     for (const PurgeRule& rule : fresh) applied_.insert(rule.id);
     fresh.empty() ? sweeper_->Start({}) : Apply(fresh);
     if (!fresh.empty() && !hot_tier_lags_)
-      folder_.Write(kAppliedFile, Encode(Applied{{applied_.begin(), applied_.end()}}));
+      folder_.Write(kAppliedFile, Encode(AppliedPurges{{applied_.begin(), applied_.end()}}));
   } catch (const Error& error) {  // The store hides the entries, and the next start tries again.
     hot_tier_lags_ = true;
     Log(Level::kError, "store fault", {{"reason", error.what()}});
@@ -158,14 +131,15 @@ PurgeReply Purges::Purge(const Caller& caller, PurgeRequest request) {
   if (Encode(request).empty())
     Fail(Code::kInvalid, "name a source, a toolkit, a namespace or a token to purge");
   if (!request.toolkit.empty()) CudaVersion::Parse(request.toolkit);
-  if (request.space.empty() && !caller.Sees("")) request.space = caller.space.name;
-  if (!request.space.empty()) CheckName("namespace", request.space);
-  if (!caller.Sees(request.space))
-    Fail(Code::kDenied, "'{}' can purge only the namespace '{}'", caller.name, caller.space.name);
+  if (request.name_space.empty() && !caller.Sees("")) request.name_space = caller.name_space.name;
+  if (!request.name_space.empty()) CheckName("namespace", request.name_space);
+  if (!caller.Sees(request.name_space))
+    Fail(Code::kDenied, "'{}' can purge only the namespace '{}'", caller.name,
+         caller.name_space.name);
 
   const std::lock_guard changing(changing_);
-  if (ledger_ != nullptr) {
-    ledger_->Append(Ledger::Kind::kPurge, Encode(request));
+  if (admin_log_ != nullptr) {
+    admin_log_->Append(AdminLog::Kind::kPurge, Encode(request));
   } else {
     // The rule stays for work that is under way. It makes an earlier one like it needless.
     PurgeRules rules = *store_.rules();
@@ -177,43 +151,38 @@ PurgeReply Purges::Purge(const Caller& caller, PurgeRequest request) {
     try {
       Apply({rule});
     } catch (const Error&) {  // The entries are hidden, so clients must learn of it all the same.
-      MoveOwnEpoch(request.space);
+      MoveOwnEpoch(request.name_space);
       throw;
     }
-    MoveOwnEpoch(request.space);
+    MoveOwnEpoch(request.name_space);
   }
   const std::lock_guard lock(mutex_);
   return std::exchange(last_reply_, {});
 }
 
 // Outside a farm. The caller holds changing_.
-void Purges::MoveOwnEpoch(const std::string& space) {
+void Purges::MoveOwnEpoch(const std::string& name_space) {
   {
     const std::lock_guard lock(mutex_);
-    marks_[space] = RandomNumber();
+    marks_[name_space] = RandomNumber();
   }
   SaveMarks();
 }
 
-void Purges::MoveEpoch(const std::string& space) {
-  const std::lock_guard changing(changing_);
-  if (ledger_ == nullptr) return MoveOwnEpoch(space);
-  ledger_->Append(Ledger::Kind::kOutdate, Encode(Outdate{space}));
-}
-
-void Purges::Replace(const StoreKey& key, const std::string& record, const Label& label) {
+void Purges::Replace(const StoreKey& key, const std::string& record,
+                     const EntryMetadata& metadata) {
   const std::lock_guard changing(changing_);
   const auto put = [&] {
-    if (!record.empty()) store_.Put(key, record, label);
+    if (!record.empty()) store_.Put(key, record, metadata);
   };
-  if (ledger_ == nullptr) {
+  if (admin_log_ == nullptr) {
     // Deleting is durable, and hides the old record even if the disk takes no new one.
     store_.EraseHot({key.Bytes()});
     put();
-    return MoveOwnEpoch(key.space);
+    return MoveOwnEpoch(key.name_space);
   }
   put();  // So that this replica is right even if the bucket is down.
-  ledger_->Append(Ledger::Kind::kOutdate, Encode(Outdate{key.space, key.Bytes()}));
+  admin_log_->Append(AdminLog::Kind::kOutdate, Encode(Outdate{key.name_space, key.Bytes()}));
   put();  // The entry purged the first, which did not know of it.
 }
 

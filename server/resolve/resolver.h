@@ -2,42 +2,37 @@
 #pragma once
 
 #include "server/auth/tokens.h"
+#include "server/resolve/distributed_jobs.h"
 #include "server/resolve/purges.h"
-#include "server/resolve/teamwork.h"
 
 namespace archd::impl {
-
-// Takes each reply of a call; `last` marks the final one. False once the client is gone.
-template <class Reply>
-using Sink = std::function<bool(const Reply& reply, bool last)>;
 
 // Thread-safe. Calls throw for a request that is wrong as a whole.
 class Resolver {
  public:
   struct Parts {
-    Tiers& store;
+    TieredStore& store;
     Toolkits& toolkits;
     Scheduler& scheduler;
     Metrics& metrics;
     Purges& purges;
     Jobs& jobs;
-    Teamwork* teamwork;  // Null without Redis.
-  };
-  struct Tally {
-    uint64_t hits = 0;
-    uint64_t compiled = 0;
-    uint64_t failed = 0;
+    DistributedJobs* distributed_jobs;  // Null without Redis.
   };
 
   explicit Resolver(Parts parts) : parts_(parts) {}
 
-  Tally Resolve(const Caller& caller, ResolveRequest request, const Sink<ResolveReply>& sink);
+  const Parts& parts() const { return parts_; }
   void PutBlobs(const Caller& caller, const PutBlobsRequest& request);
+  // The outcome of a hit. Calls that send the same large record at once get one copy of it.
+  std::shared_ptr<const Outcome> Share(std::string record);
 
  private:
-  class Batch;
-
   const Parts parts_;
+  std::mutex mutex_;
+  // By the record's header, which has its key and its checksum.
+  std::unordered_map<std::string, std::weak_ptr<const Outcome>> being_sent_;
+  size_t next_sweep_ = 0;  // The size at which those that have been sent are removed.
 };
 
 }  // namespace archd::impl

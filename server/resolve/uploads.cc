@@ -4,22 +4,28 @@
 
 namespace archd::impl {
 
-void NoteUploads(Tiers& store, const Miss& miss) {
-  const StoreKey note = miss.KeyOn(Shelf::kUploads, miss.source);
+StoreKey KeepFileSet(TieredStore& store, const Miss& miss) {
+  StoreKey key = miss.KeyOn(EntryKind::kFileSets, miss.task.file_set);
+  if (store.hot().Has(key)) return key;
+  EntryMetadata metadata{.token = miss.token};
+  for (const File& file : miss.task.files->files) {
+    if (!file.is_folder())
+      metadata.keeps.push_back(miss.KeyOn(EntryKind::kBlobs, file.digest).Bytes());
+  }
+  store.Put(key, SealRecord(key.digest, 0, Encode(*miss.task.files), Packing::kZstd), metadata);
+  return key;
+}
+
+void NoteUploads(TieredStore& store, const Miss& miss) {
+  const StoreKey note = miss.KeyOn(EntryKind::kUploads, miss.source);
   if (store.hot().Has(note)) return;
   const Task& task = miss.task;
-  const auto blob = [&](const Digest& digest) { return miss.KeyOn(Shelf::kBlobs, digest).Bytes(); };
-  const StoreKey files = miss.KeyOn(Shelf::kFileSets, miss.file_set);
   store.Put(note, SealRecord(note.digest, 0, "", Packing::kPlain),
             {.source = task.action.name,
              .token = miss.token,
-             .keeps = {blob(task.action.main), files.Bytes()}});
-  if (store.hot().Has(files)) return;
-  Label label{.token = miss.token};
-  for (const File& file : task.files->files) {
-    if (!file.is_folder()) label.keeps.push_back(blob(file.digest));
-  }
-  store.Put(files, SealRecord(files.digest, 0, Encode(*task.files), Packing::kZstd), label);
+             .keeps = {miss.KeyOn(EntryKind::kBlobs, task.action.main).Bytes(),
+                       miss.KeyOn(EntryKind::kFileSets, task.file_set).Bytes()}});
+  KeepFileSet(store, miss);
 }
 
 }  // namespace archd::impl

@@ -5,7 +5,10 @@
 
 namespace archd::impl {
 
+// Stores the list of the source's headers, unless it is there. Returns its key.
+StoreKey KeepFileSet(TieredStore& store, const Miss& miss);
+
 // Lets a purge of the source find its files, also while it compiles and if it never builds.
-void NoteUploads(Tiers& store, const Miss& miss);
+void NoteUploads(TieredStore& store, const Miss& miss);
 
 }  // namespace archd::impl

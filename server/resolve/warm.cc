@@ -3,98 +3,113 @@
 #include "common/model/record.h"
 
 namespace archd::impl {
-namespace {
 
-constexpr size_t kActionsPerRound = 1000;
-
-class Warmer {
+// Turns the namespace's recent sources into requests. Its calls may wait for the bucket.
+class Warming::Loader {
  public:
-  Warmer(Resolver& resolver, Tiers& store, Jobs& jobs, const Caller& caller,
-         const Sink<WarmReply>& sink)
-      : resolver_(resolver), store_(store), jobs_(jobs), caller_(caller), sink_(sink) {}
+  Loader(const Resolver::Parts& parts, std::string name_space, WarmRequest request)
+      : store_(parts.store),
+        jobs_(parts.jobs),
+        name_space_(std::move(name_space)),
+        request_(std::move(request)) {}
 
-  void Run(const WarmRequest& request) {
-    const uint64_t since_ms = UnixMillis() - std::min(UnixMillis(), request.within_seconds * 1000);
-    store_.FetchShelf(caller_.space.name, Shelf::kActions, since_ms,
-                      [this] { sink_(totals_, false); });
-    store_.hot().Maintain();
-    const auto sources =
-        store_.hot().List(caller_.space.name, [&](const StoreKey& key, const Label& label) {
-          return key.shelf == Shelf::kActions && label.last_use_ms >= since_ms;
-        });
-    totals_.total = sources.size() * request.targets.size();
-    for (const auto& [key, label] : sources) {
+  Round Next() {
+    constexpr size_t kActionsPerRound = 1000;
+    if (next_ == 0) ListSources();
+    Round round{.total = static_cast<uint32_t>(sources_.size() * request_.targets.size())};
+    file_sets_.clear();
+    for (; next_ < sources_.size() && round.request.actions.size() < kActionsPerRound; ++next_) {
+      const auto& [key, metadata] = sources_[next_];
       const auto record = store_.Fetch(key);
       const auto kept = Decode<KeptAction>(record ? BodyOf(*record) : "");
-      const std::optional<uint32_t> file_set = record ? LoadFiles(kept) : std::nullopt;
-      for (const Target& target : request.targets) {
+      const auto file_set = record ? LoadFiles(kept, round.request) : std::nullopt;
+      for (const Target& target : request_.targets) {
         if (!file_set) {
-          totals_.failures.push_back(label.source + ": its files have left the store");
+          round.failures.push_back(metadata.source + ": its files have left the store");
           continue;
         }
-        Action& action = round_.actions.emplace_back(kept.action);
+        Action& action = round.request.actions.emplace_back(kept.action);
         action.file_set = *file_set;
-        action.want.target = target;
-        action.want.driver = request.driver;
+        action.spec.target = target;
+        action.spec.driver = request_.driver;
         action.skip_hint = true;
       }
-      if (round_.actions.size() >= kActionsPerRound && !Resolve()) return;
     }
-    if (Resolve()) sink_(totals_, true);
+    round.last = next_ == sources_.size();
+    return round;
   }
 
  private:
-  std::optional<uint32_t> LoadFiles(const KeptAction& kept) {
-    const StoreKey main{caller_.space.name, Shelf::kBlobs, kept.action.main};
+  void ListSources() {
+    const uint64_t since_ms = UnixMillis() - std::min(UnixMillis(), request_.within_seconds * 1000);
+    store_.FetchRecent(name_space_, EntryKind::kActions, since_ms);
+    store_.hot().Maintain();
+    sources_ =
+        store_.hot().List(name_space_, [&](const StoreKey& key, const EntryMetadata& metadata) {
+          return key.kind == EntryKind::kActions && metadata.last_use_ms >= since_ms;
+        });
+  }
+
+  // Returns the number of the source's file set in `request`.
+  std::optional<uint32_t> LoadFiles(const KeptAction& kept, ResolveRequest& request) {
+    const StoreKey main{name_space_, EntryKind::kBlobs, kept.action.main};
     if (!store_.hot().Has(main) && !store_.Fetch(main)) return std::nullopt;
     if (const auto found = file_sets_.find(kept.file_set); found != file_sets_.end())
       return found->second;
-    const auto set = jobs_.LoadFiles(caller_.space.name, kept.file_set);
+    const auto set = jobs_.LoadFiles(name_space_, kept.file_set);
     if (!set) return std::nullopt;
-    round_.file_sets.push_back(*set);
-    return file_sets_[kept.file_set] = round_.file_sets.size() - 1;
+    request.file_sets.push_back(*set);
+    return file_sets_[kept.file_set] = request.file_sets.size() - 1;
   }
 
-  bool Resolve() {
-    bool connected = true;
-    resolver_.Resolve(caller_, round_, [&](const ResolveReply& reply, bool /*last*/) {
-      for (const Outcome& outcome : reply.outcomes) {
-        const Action& action = round_.actions[outcome.action];
-        if (outcome.failure) {
-          totals_.failures.push_back(Format("{} for {}: {}", action.name,
-                                            action.want.target.ToString(),
-                                            outcome.failure.message));
-        } else {
-          ++(outcome.compiled ? totals_.compiled : totals_.present);
-        }
-      }
-      connected = sink_(totals_, false);
-      totals_.failures.clear();
-      return connected;
-    });
-    round_ = {};
-    file_sets_.clear();
-    return connected;
-  }
-
-  Resolver& resolver_;
-  Tiers& store_;
+  TieredStore& store_;
   Jobs& jobs_;
-  const Caller& caller_;
-  const Sink<WarmReply>& sink_;
-  ResolveRequest round_;
-  std::unordered_map<Digest, uint32_t> file_sets_;
-  WarmReply totals_;
+  const std::string name_space_;
+  const WarmRequest request_;
+  Store::Entries sources_;
+  size_t next_ = 0;
+  std::unordered_map<Digest, uint32_t> file_sets_;  // Of the present round.
 };
 
-}  // namespace
-
-void Warm(Resolver& resolver, Tiers& store, Jobs& jobs, const Caller& caller,
-          const WarmRequest& request, const Sink<WarmReply>& sink) {
-  caller.Require(Role::kBuild, "warming the cache");
+Warming::Warming(Resolver& resolver, Pool& pool, Caller caller, WarmRequest request, Wake wake)
+    : resolver_(resolver), pool_(pool), caller_(std::move(caller)), wake_(std::move(wake)) {
+  caller_.Require(Role::kBuild, "warming the cache");
   if (request.targets.empty() || request.targets.size() > 64)
     Fail(Code::kInvalid, "name 1 to 64 targets to warm");
-  Warmer(resolver, store, jobs, caller, sink).Run(request);
+  loader_ = std::make_shared<Loader>(resolver.parts(), caller_.name_space.name, std::move(request));
+}
+
+bool Warming::Advance() {
+  if (!round_.valid()) round_ = pool_.Post([loader = loader_] { return loader->Next(); }, wake_);
+  if (!IsReady(round_)) return false;
+  const Round& round = round_.get();
+  if (!batch_) {
+    totals_.total = round.total;
+    Append(totals_.failures, round.failures);
+    batch_.emplace(resolver_, caller_, round.request, wake_);
+  }
+  const BatchResolution::Reply reply = batch_->Next();
+  for (const auto& [index, outcome] : reply.answers) {
+    const Action& action = round.request.actions[index];
+    if (outcome->failure) {
+      totals_.failures.push_back(Format("{} for {}: {}", action.name, action.spec.target.ToString(),
+                                        outcome->failure.message));
+    } else {
+      ++(outcome->compiled ? totals_.compiled : totals_.present);
+    }
+  }
+  if (reply.last) {
+    finished_ = round.last;
+    batch_.reset();
+    round_ = {};
+  }
+  return reply.last || !reply.answers.empty();
+}
+
+WarmReply Warming::Report() {
+  WarmReply report = totals_;
+  totals_.failures.clear();
+  return report;
 }
 
 }  // namespace archd::impl

@@ -1,3 +1,3 @@
 archd_folder(archd_server_rpc
-  FILES request_log.h server.cc server.h service.cc service.h stream.cc stream.h
-  USES archd_server_daemon archd_dep_grpc_server)
+  FILES replies.cc replies.h request_log.h server.cc server.h service.cc service.h transport.cc transport.h
+  USES archd_server_daemon archd_grpc_services)

@@ -17,7 +17,7 @@ class RequestLog {
     if (!Logs(Level::kInfo)) return;
     const std::lock_guard lock(mutex_);
     if (waiting_.empty()) writer_.Wake();
-    if (waiting_.size() < kMostWaiting) {
+    if (waiting_.size() < kMaxWaiting) {
       waiting_.emplace_back(UnixMillis(), std::move(fields));
     } else {
       ++dropped_;
@@ -25,7 +25,7 @@ class RequestLog {
   }
 
  private:
-  static constexpr size_t kMostWaiting = 50'000;  // Reached only if nobody reads standard error.
+  static constexpr size_t kMaxWaiting = 50'000;  // Reached only if nobody reads standard error.
 
   void Flush() {
     std::unique_lock lock(mutex_);

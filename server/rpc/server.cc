@@ -26,8 +26,7 @@ std::string Advertised(const std::string& address) {
 
 class RpcServer::Impl {
  public:
-  Impl(Daemon& daemon, const Options& options)
-      : services(daemon, options.certificate == nullptr && !options.tcp_addresses.empty()) {
+  Impl(Daemon& daemon, const Options& options) {
     gpr_set_log_function(
         [](gpr_log_func_args* entry) { Log(Level::kWarn, "grpc", {{"message", entry->message}}); });
     // Distributions build Abseil with this debugging aid on, which costs at every lock.
@@ -40,11 +39,10 @@ class RpcServer::Impl {
                                0);  // Or a second daemon would share the port.
     // Clients that vanish must not hold their queued jobs.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-    // With the default of two, nearly every call starts a thread.
-    builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     // A request is read before its token is checked, so strangers' bytes need a bound.
     builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{2} << 30));
-    services.Register(builder);
+    services.emplace(daemon, options.certificate == nullptr && !options.tcp_addresses.empty(),
+                     builder);
 
     for (const std::string& path : options.sockets) {
       addresses.push_back("unix:" + path);
@@ -75,10 +73,10 @@ class RpcServer::Impl {
             (options.certificate == nullptr ? "http://" : "") + Advertised(addresses.back());
     }
     if (!options.advertise.empty()) offered.address = options.advertise;
-    services.Offer(offered);
+    services->Start(offered);
   }
 
-  Services services;
+  std::optional<Services> services;
   Strings addresses;
   std::unique_ptr<grpc::Server> server;
 };
@@ -90,12 +88,12 @@ RpcServer::~RpcServer() { Drain(Clock::now()); }
 
 const Strings& RpcServer::addresses() const { return impl_->addresses; }
 
-Millis RpcServer::IdleTime() const { return impl_->services.IdleTime(); }
+Millis RpcServer::IdleTime() const { return impl_->services->IdleTime(); }
 
 void RpcServer::Drain(Deadline deadline) {
   impl_->server->GetHealthCheckService()->SetServingStatus(false);
   // gRPC's own draining also waits for idle clients, and for long on those that have vanished.
-  impl_->services.RefuseCalls();
+  impl_->services->RefuseCalls();
   while (IdleTime() == Millis(0) && Clock::now() < deadline) std::this_thread::sleep_for(Millis(5));
   impl_->server->Shutdown(std::chrono::system_clock::now() +
                           (Clock::now() < deadline ? kLastReplyTime : Seconds(0)));

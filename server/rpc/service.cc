@@ -1,7 +1,6 @@
 #include "server/rpc/service.h"
 
-#include "server/resolve/warm.h"
-#include "server/rpc/stream.h"
+#include "archd/v1/archd.grpc.pb.h"
 
 namespace archd::impl {
 namespace {
@@ -25,164 +24,246 @@ grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
   }
 }
 
+std::string TokenOf(const grpc::ServerContext& context) {
+  const auto header = context.client_metadata().find("authorization");
+  if (header == context.client_metadata().end()) return {};
+  std::string_view token(header->second.data(), header->second.size());
+  Consume(token, "Bearer ");
+  return std::string(token);
+}
+
+// A generated Request function of `service`, as the transport calls it.
+auto Bind(auto& service, auto accept) {
+  return [&service, accept](auto* context, auto* request, auto* writer, auto* queue, void* tag) {
+    (service.*accept)(context, request, writer, queue, queue, tag);
+  };
+}
+
 }  // namespace
 
-class Services::Service : public grpc::Service {
+// Every method is raw: archd's own codec reads and writes the messages.
+struct Services::Generated {
+  using C = v1::Cache;
+  using A = v1::Admin;
+  using Cache = C::WithRawMethod_Resolve<C::WithRawMethod_PutBlobs<C::WithRawMethod_Lookup<
+      C::WithRawMethod_Publish<C::WithRawMethod_Describe<C::WithRawMethod_Warm<C::Service>>>>>>;
+  using Admin = A::WithRawMethod_CreateToken<A::WithRawMethod_ListTokens<
+      A::WithRawMethod_RevokeToken<A::WithRawMethod_Purge<A::Service>>>>;
+
+  Cache cache;
+  Admin admin;
+};
+
+// Authenticates a call, turns an error into its status, and logs it when it ends.
+class Services::ActiveCall : public Responder {
  public:
-  template <class Request>
-  using Handler =
-      std::function<void(const Caller&, Request, const Sink<typename Request::Reply>&, LogFields&)>;
-
-  explicit Service(Services& owner) : owner_(owner) {}
-
-  template <class Request>
-  void Add(const Handler<Request>& handler) {
-    AddRaw(Request::kMethod, [handler](const Caller& caller, std::string_view bytes,
-                                       ReplyStream& stream, LogFields& log) {
-      handler(
-          caller, Decode<Request>(bytes),
-          [&](const typename Request::Reply& reply, bool last) {
-            return stream.Write(Encode(reply), last);
-          },
-          log);
-    });
+  ActiveCall(Services& owner, const char* name, const Method& method,
+             const grpc::ServerContext& context, grpc::Slice request, Wake wake)
+      : owner_(owner),
+        name_(name),
+        method_(method),
+        peer_(context.peer()),
+        token_(TokenOf(context)),
+        request_(std::move(request)),
+        wake_(std::move(wake)) {
+    ++owner_.active_calls_;
+    owner_.daemon_.metrics().CountRequest();
   }
 
-  template <class Request>
-  void AddUnary(
-      const std::function<typename Request::Reply(const Caller&, const Request&)>& answer) {
-    Add<Request>([answer](const Caller& caller, const Request& request, const auto& sink,
-                          LogFields& /*log*/) { sink(answer(caller, request), true); });
+  ~ActiveCall() override {
+    LogFields log;
+    log.reserve(12);
+    log.insert(log.end(), {{"method", std::string(NameOf(name_))}, {"peer", peer_}});
+    if (caller_)
+      log.insert(log.end(), {{"token", caller_->name}, {"namespace", caller_->name_space.name}});
+    if (replies_) replies_->Describe(log);
+    if (!error_.empty()) log.emplace_back("error", error_);
+    log.emplace_back("us",
+                     static_cast<uint64_t>((Clock::now() - start_) / std::chrono::microseconds(1)));
+    owner_.log_.Add(std::move(log));
+    replies_.reset();
+    owner_.last_call_ = Clock::now();
+    --owner_.active_calls_;
+  }
+
+  Step Next(bool overdue) override {
+    try {
+      if (!replies_ && !Begin()) return {};
+      const std::optional<ReplySource::Reply> reply = replies_->Next(overdue);
+      if (!reply) return {};
+      return {reply->message, reply->last ? std::optional(grpc::Status::OK) : std::nullopt};
+    } catch (const std::exception& error) {
+      owner_.daemon_.metrics().CountRefusal();
+      error_ = std::string(error.what()).substr(0, 2000);  // A status travels as small metadata.
+      return {.status =
+                  grpc::Status(StatusCodeOf(AsError(error).code(), caller_.has_value()), error_)};
+    }
   }
 
  private:
-  using RawHandler = std::function<void(const Caller&, std::string_view, ReplyStream&, LogFields&)>;
-
-  void AddRaw(const char* method, const RawHandler& handler) {
-    AddMethod(NewStreamMethod(
-        method, [this, method, handler](const grpc::ServerContextBase& context,
-                                        std::string_view request, ReplyStream& stream) {
-          Handle(method, handler, context, request, stream);
-        }));
+  bool Begin() {
+    caller_ = Identify();
+    if (!caller_) return false;
+    caller_->host = peer_.substr(0, peer_.rfind(':'));
+    const grpc::Slice request = std::exchange(request_, {});
+    replies_ =
+        method_(*caller_, {reinterpret_cast<const char*>(request.begin()), request.size()}, wake_);
+    return true;
   }
 
-  Caller Identify(const grpc::ServerContextBase& context, const std::string& peer) const {
+  // Empty while the farm is asked about the token.
+  std::optional<Caller> Identify() {
     const Tokens& tokens = owner_.daemon_.tokens();
-    const auto header = context.client_metadata().find("authorization");
-    std::string_view token;
-    if (header != context.client_metadata().end())
-      token = {header->second.data(), header->second.size()};
-    Consume(token, "Bearer ");
     // A proxy may pass on a header of its own.
-    if (token.starts_with("archd.") || (!token.empty() && !owner_.trust_tcp_))
-      return tokens.Authenticate(token);
-    if (peer.starts_with("unix:")) return tokens.Trusted(Caller::kOwnerName, Role::kAdmin);
+    if (token_.starts_with("archd.") || (!token_.empty() && !owner_.trust_tcp_)) {
+      if (!asked_.valid()) {
+        if (const std::optional<Caller> caller = tokens.TryAuthenticate(token_)) return caller;
+        asked_ = owner_.unknown_tokens_.Post(
+            [&tokens, token = token_] { return tokens.Authenticate(token); }, wake_);
+      }
+      return IsReady(asked_) ? std::optional(asked_.get()) : std::nullopt;
+    }
+    if (peer_.starts_with("unix:")) return tokens.Trusted(Caller::kOwnerName, Role::kAdmin);
     if (owner_.trust_tcp_) return tokens.Trusted("(proxy)", owner_.daemon_.proxy_role());
     Fail(Code::kDenied,
          "a token is needed; set ARCHD_CONFIG to a file from `archctl token create`");
   }
 
-  void Handle(const char* method, const RawHandler& handler, const grpc::ServerContextBase& context,
-              std::string_view request, ReplyStream& stream) {
-    if (owner_.refusing_) return stream.Finish({grpc::UNAVAILABLE, "the daemon is stopping"});
-    const auto start = Clock::now();
-    ++owner_.active_calls_;
-    owner_.daemon_.metrics().CountRequest();
-    const std::string peer = context.peer();
-    LogFields log;
-    log.reserve(12);
-    log.emplace_back("method", std::string(NameOf(method)));
-    log.emplace_back("peer", peer);
-    grpc::Status status;
-    bool authenticated = false;
-    try {
-      Caller caller = Identify(context, peer);
-      authenticated = true;
-      caller.host = peer.substr(0, peer.rfind(':'));
-      log.emplace_back("token", caller.name);
-      log.emplace_back("namespace", caller.space.name);
-      handler(caller, request, stream, log);
-    } catch (const std::exception& error) {
-      // A status travels as metadata, which has a small limit.
-      status = {StatusCodeOf(AsError(error).code(), authenticated),
-                std::string(error.what()).substr(0, 2000)};
-      log.emplace_back("error", status.error_message());
-    }
-    if (!status.ok()) owner_.daemon_.metrics().CountRefusal();
-    stream.Finish(status);
-    owner_.last_call_ = Clock::now();
-    --owner_.active_calls_;
-    log.emplace_back("us",
-                     static_cast<uint64_t>((Clock::now() - start) / std::chrono::microseconds(1)));
-    owner_.log_.Add(std::move(log));
-  }
-
   Services& owner_;
+  const char* const name_;
+  const Method& method_;
+  const Clock::time_point start_ = Clock::now();
+  const std::string peer_;
+  const std::string token_;
+  grpc::Slice request_;
+  const Wake wake_;
+  std::shared_future<Caller> asked_;
+  std::optional<Caller> caller_;
+  Replies replies_;
+  std::string error_;
 };
 
-Services::Services(Daemon& daemon, bool trust_tcp)
+Transport::Handler Services::HandlerFor(const char* name, Method method) {
+  struct Refusal : Responder {
+    Step Next(bool /*overdue*/) override {
+      return {.status = grpc::Status(grpc::UNAVAILABLE, "the daemon is stopping")};
+    }
+  };
+  return [this, name, method = std::move(method)](const grpc::ServerContext& context,
+                                                  grpc::Slice request,
+                                                  Wake wake) -> std::unique_ptr<Responder> {
+    if (refusing_) return std::make_unique<Refusal>();
+    return std::make_unique<ActiveCall>(*this, name, method, context, std::move(request),
+                                        std::move(wake));
+  };
+}
+
+template <class Request>
+void Services::AddStream(auto& service, auto accept, auto start) {
+  transport_.Serve<Transport::Stream>(
+      Bind(service, accept),
+      HandlerFor(Request::kMethod,
+                 [start](const Caller& caller, std::string_view request, const Wake& wake) {
+                   return start(caller, Decode<Request>(request), wake);
+                 }));
+}
+
+template <class Request>
+void Services::AddUnary(auto& service, auto accept, Pool& pool, auto answer) {
+  transport_.Serve<Transport::Unary>(
+      Bind(service, accept),
+      HandlerFor(Request::kMethod,
+                 [&pool, answer](const Caller& caller, std::string_view bytes, const Wake& wake) {
+                   return Later(
+                       pool,
+                       [answer, caller, request = Decode<Request>(bytes)] {
+                         return OneReply(Encode(answer(caller, request)));
+                       },
+                       wake);
+                 }));
+}
+
+Services::Services(Daemon& daemon, bool trust_tcp, grpc::ServerBuilder& builder)
     : daemon_(daemon),
       trust_tcp_(trust_tcp),
-      cache_(std::make_unique<Service>(*this)),
-      admin_(std::make_unique<Service>(*this)) {
-  cache_->Add<ResolveRequest>(
-      [this](const Caller& caller, ResolveRequest request, const auto& sink, LogFields& log) {
-        log.emplace_back("actions", request.actions.size());
-        if (!request.actions.empty())
-          log.emplace_back("source", request.actions[0].name.substr(0, 200));
-        const Resolver::Tally tally = daemon_.resolver().Resolve(caller, std::move(request), sink);
-        log.insert(log.end(),
-                   {{"hits", tally.hits}, {"compiled", tally.compiled}, {"failed", tally.failed}});
-      });
-  cache_->AddUnary<PutBlobsRequest>([this](const Caller& caller, const PutBlobsRequest& request) {
-    daemon_.resolver().PutBlobs(caller, request);
-    return Empty();
-  });
-  cache_->Add<LookupRequest>([this](const Caller& caller, const LookupRequest& request,
-                                    const auto& sink, LogFields& /*log*/) {
-    const auto toolkits = daemon_.toolkits().Known();
-    daemon_.exchange().Lookup(caller, request,
-                              toolkits ? daemon_.purges().Epoch(*toolkits, caller.space) : 0, sink);
-  });
-  cache_->AddUnary<PublishRequest>([this](const Caller& caller, const PublishRequest& request) {
-    daemon_.exchange().Publish(caller, request);
-    return Empty();
-  });
-  cache_->AddUnary<DescribeRequest>(
-      [this](const Caller& caller, const DescribeRequest& /*request*/) {
-        return daemon_.GetStatus([] {}, caller.space).description;
-      });
-  cache_->Add<WarmRequest>([this](const Caller& caller, const WarmRequest& request,
-                                  const auto& sink, LogFields& /*log*/) {
-    Warm(daemon_.resolver(), daemon_.store(), daemon_.jobs(), caller, request, sink);
-  });
-
-  admin_->AddUnary<CreateTokenRequest>(
-      [this](const Caller& caller, const CreateTokenRequest& request) {
-        Credentials credentials = offered_.get();
-        credentials.token = daemon_.tokens().Create(caller, request.token);
-        return credentials;
-      });
-  admin_->AddUnary<ListTokensRequest>(
-      [this](const Caller& caller, const ListTokensRequest& /*request*/) {
-        return TokenList{daemon_.tokens().List(caller)};
-      });
-  admin_->AddUnary<RevokeTokenRequest>(
-      [this](const Caller& caller, const RevokeTokenRequest& request) {
-        daemon_.tokens().Revoke(caller, request.name);
-        return Empty();
-      });
-  admin_->AddUnary<PurgeRequest>([this](const Caller& caller, const PurgeRequest& request) {
-    PurgeReply reply = daemon_.purges().Purge(caller, request);
-    reply.epoch = daemon_.purges().Epoch(*daemon_.toolkits().Current(), caller.space);
-    return reply;
-  });
+      generated_(std::make_unique<Generated>()),
+      transport_(builder) {
+  builder.RegisterService(&generated_->cache).RegisterService(&generated_->admin);
 }
 
 Services::~Services() = default;
 
-void Services::Register(grpc::ServerBuilder& builder) {
-  builder.RegisterService(cache_.get()).RegisterService(admin_.get());
+void Services::Start(Credentials offer) {
+  offer_ = std::move(offer);
+  using Cache = Generated::Cache;
+  Cache& cache = generated_->cache;
+  AddStream<ResolveRequest>(cache, &Cache::RequestResolve,
+                            [this](const Caller& caller, ResolveRequest request, const Wake& wake) {
+                              return ResolveReplies(daemon_.resolver(), caller, std::move(request),
+                                                    wake);
+                            });
+  AddStream<LookupRequest>(
+      cache, &Cache::RequestLookup,
+      [this](const Caller& caller, const LookupRequest& request, const Wake& wake) {
+        const auto toolkits = daemon_.toolkits().Known();
+        const uint64_t epoch = toolkits ? daemon_.purges().Epoch(*toolkits, caller.name_space) : 0;
+        PublishedStore& store = daemon_.published_store();
+        if (auto found = store.Lookup(caller, request, epoch, false))
+          return LookupReplies(std::move(*found));
+        return Later(
+            bucket_steps_,
+            [=, &store] {
+              return LookupReplies(store.Lookup(caller, request, epoch, true).value());
+            },
+            wake);
+      });
+  AddStream<WarmRequest>(
+      cache, &Cache::RequestWarm,
+      [this](const Caller& caller, WarmRequest request, const Wake& wake) {
+        return WarmReplies(std::make_unique<Warming>(daemon_.resolver(), bucket_steps_, caller,
+                                                     std::move(request), wake));
+      });
+  AddUnary<PutBlobsRequest>(cache, &Cache::RequestPutBlobs, local_steps_,
+                            [this](const Caller& caller, const PutBlobsRequest& request) {
+                              daemon_.resolver().PutBlobs(caller, request);
+                              return Empty();
+                            });
+  AddUnary<PublishRequest>(cache, &Cache::RequestPublish, bucket_steps_,
+                           [this](const Caller& caller, const PublishRequest& request) {
+                             daemon_.published_store().Publish(caller, request);
+                             return Empty();
+                           });
+  AddUnary<DescribeRequest>(cache, &Cache::RequestDescribe, local_steps_,
+                            [this](const Caller& caller, const DescribeRequest& /*request*/) {
+                              daemon_.toolkits().Current();
+                              return daemon_.GetStatus(caller.name_space).description;
+                            });
+
+  using Admin = Generated::Admin;
+  Admin& admin = generated_->admin;
+  AddUnary<CreateTokenRequest>(admin, &Admin::RequestCreateToken, bucket_steps_,
+                               [this](const Caller& caller, const CreateTokenRequest& request) {
+                                 Credentials credentials = offer_;
+                                 credentials.token = daemon_.tokens().Create(caller, request.token);
+                                 return credentials;
+                               });
+  AddUnary<ListTokensRequest>(admin, &Admin::RequestListTokens, bucket_steps_,
+                              [this](const Caller& caller, const ListTokensRequest& /*request*/) {
+                                return TokenList{daemon_.tokens().List(caller)};
+                              });
+  AddUnary<RevokeTokenRequest>(admin, &Admin::RequestRevokeToken, bucket_steps_,
+                               [this](const Caller& caller, const RevokeTokenRequest& request) {
+                                 daemon_.tokens().Revoke(caller, request.name);
+                                 return Empty();
+                               });
+  AddUnary<PurgeRequest>(admin, &Admin::RequestPurge, bucket_steps_,
+                         [this](const Caller& caller, const PurgeRequest& request) {
+                           PurgeReply reply = daemon_.purges().Purge(caller, request);
+                           reply.epoch = daemon_.purges().Epoch(*daemon_.toolkits().Current(),
+                                                                caller.name_space);
+                           return reply;
+                         });
+  transport_.Start();
 }
 
 Millis Services::IdleTime() const {

@@ -1,42 +1,49 @@
-// The methods of proto/archd/v1/archd.proto.
+// The methods of proto/archd/v1/archd.proto: who is calling, which part answers, and the log.
 #pragma once
 
-#include <future>
-
 #include "server/daemon/daemon.h"
+#include "server/rpc/replies.h"
 #include "server/rpc/request_log.h"
-
-namespace grpc {
-class ServerBuilder;
-}
+#include "server/rpc/transport.h"
 
 namespace archd::impl {
 
 class Services {
  public:
   // With `trust_tcp`, TCP callers need no token.
-  Services(Daemon& daemon, bool trust_tcp);
+  Services(Daemon& daemon, bool trust_tcp, grpc::ServerBuilder& builder);
   ~Services();
 
-  void Register(grpc::ServerBuilder& builder);
-  // What CreateToken hands out beside the token. Call it once, when the ports are known.
-  void Offer(const Credentials& credentials) { offer_.set_value(credentials); }
+  // Once the server has started. CreateToken hands out `offer` beside the token.
+  void Start(Credentials offer);
   void RefuseCalls() { refusing_ = true; }
   Millis IdleTime() const;
 
  private:
-  class Service;
+  struct Generated;
+  class ActiveCall;
+  using Method = std::function<Replies(const Caller&, std::string_view request, const Wake&)>;
+
+  Transport::Handler HandlerFor(const char* name, Method method);
+  template <class Request>
+  void AddStream(auto& service, auto accept, auto start);
+  template <class Request>
+  void AddUnary(auto& service, auto accept, Pool& pool, auto answer);
 
   Daemon& daemon_;
   const bool trust_tcp_;
-  std::promise<Credentials> offer_;
-  const std::shared_future<Credentials> offered_ = offer_.get_future();
+  Credentials offer_;
   std::atomic<bool> refusing_ = false;
   std::atomic<int> active_calls_ = 0;
   std::atomic<Clock::time_point> last_call_ = Clock::now();
   RequestLog log_;
-  std::unique_ptr<Service> cache_;
-  std::unique_ptr<Service> admin_;
+  std::unique_ptr<Generated> generated_;
+  // For the steps that wait. They are apart, so that a slow bucket holds up no upload, and a flood
+  // of wrong tokens holds up nobody else.
+  Pool local_steps_{8};
+  Pool bucket_steps_{32};
+  Pool unknown_tokens_{4};
+  Transport transport_;
 };
 
 }  // namespace archd::impl

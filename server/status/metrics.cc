@@ -5,9 +5,9 @@
 namespace archd::impl {
 namespace {
 
-constexpr size_t kMostDevices = 1000;
-constexpr size_t kMostFailures = 50;
-constexpr size_t kMostLogBytes = 8192;
+constexpr size_t kMaxDevices = 1000;
+constexpr size_t kMaxFailures = 50;
+constexpr size_t kMaxLogBytes = 8192;
 
 }  // namespace
 
@@ -58,23 +58,23 @@ void Metrics::CountPackagePublished() {
   ++data_.packages_published;
 }
 
-void Metrics::NoteDevice(const std::string& space, const Want& want) {
-  const Device device{space, want.target, want.driver};
+void Metrics::NoteDevice(const std::string& name_space, const TargetSpec& spec) {
+  const Device device{name_space, spec.target, spec.driver};
   const std::lock_guard lock(mutex_);
-  if (data_.devices.size() >= kMostDevices && !data_.devices.contains(device)) return;
+  if (data_.devices.size() >= kMaxDevices && !data_.devices.contains(device)) return;
   Sightings& sightings = data_.devices[device];
   ++sightings.requests;
   sightings.last_seen = UnixSeconds();
 }
 
-void Metrics::NoteFailure(const std::string& space, const std::string& source, const Target& target,
-                          const Failure& failure) {
+void Metrics::NoteFailure(const std::string& name_space, const std::string& source,
+                          const Target& target, const Failure& failure) {
   const std::lock_guard lock(mutex_);
   ++data_.failures;
-  data_.recent_failures.push_front({UnixSeconds(), space, source, target,
-                                    failure.message.substr(0, kMostLogBytes),
-                                    failure.log.substr(0, kMostLogBytes)});
-  if (data_.recent_failures.size() > kMostFailures) data_.recent_failures.pop_back();
+  data_.recent_failures.push_front({UnixSeconds(), name_space, source, target,
+                                    failure.message.substr(0, kMaxLogBytes),
+                                    failure.log.substr(0, kMaxLogBytes)});
+  if (data_.recent_failures.size() > kMaxFailures) data_.recent_failures.pop_back();
 }
 
 Metrics::Snapshot Metrics::Read() const {

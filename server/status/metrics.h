@@ -18,7 +18,7 @@ class Metrics {
     uint64_t compiles = 0;
   };
   struct Device {
-    std::string space;
+    std::string name_space;
     Target target;
     CudaVersion driver;
     auto operator<=>(const Device&) const = default;
@@ -29,7 +29,7 @@ class Metrics {
   };
   struct RecentFailure {
     uint64_t time = 0;
-    std::string space;
+    std::string name_space;
     std::string source;
     Target target;
     std::string message;
@@ -59,8 +59,8 @@ class Metrics {
   void CountCompile(uint64_t elapsed_ms, bool used_precompiled);
   void CountPackageServed();
   void CountPackagePublished();
-  void NoteDevice(const std::string& space, const Want& want);
-  void NoteFailure(const std::string& space, const std::string& source, const Target& target,
+  void NoteDevice(const std::string& name_space, const TargetSpec& spec);
+  void NoteFailure(const std::string& name_space, const std::string& source, const Target& target,
                    const Failure& failure);
 
   Snapshot Read() const;

@@ -125,18 +125,19 @@ std::string Details(const Status& status, const Caller& viewer) {
   }
   std::vector<Strings> devices;
   for (const auto& [device, seen] : status.metrics.devices) {
-    if (!viewer.Sees(device.space)) continue;
+    if (!viewer.Sees(device.name_space)) continue;
     devices.push_back({device.target.ToString(),
                        device.driver ? "CUDA " + device.driver.ToString() : "not stated",
-                       device.space, std::to_string(seen.requests), FormatTime(seen.last_seen)});
+                       device.name_space, std::to_string(seen.requests),
+                       FormatTime(seen.last_seen)});
   }
   std::string failures;
   for (const Metrics::RecentFailure& failure : status.metrics.recent_failures) {
-    if (!viewer.Sees(failure.space)) continue;
+    if (!viewer.Sees(failure.name_space)) continue;
     failures += Format(
         "<details><summary>{} &middot; {} &middot; <b>{}</b>: "
         "{}</summary><pre>{}</pre></details>\n",
-        FormatTime(failure.time), Escape(failure.space), Escape(failure.source),
+        FormatTime(failure.time), Escape(failure.name_space), Escape(failure.source),
         Escape(failure.message), Escape(failure.log));
   }
   return Table("Toolkits", {"CUDA", "Folder", "Compilers", "Architectures", "Problem"}, toolkits) +

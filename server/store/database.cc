@@ -46,11 +46,11 @@ rocksdb::Status OpenTables(const std::string& folder,
   table.block_cache = rocksdb::NewLRUCache(32 << 20);
   table.checksum = rocksdb::kXXH3;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  rocksdb::ColumnFamilyOptions labels;
-  labels.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  labels.compression = rocksdb::kNoCompression;  // Records arrive as zstd frames.
-  labels.write_buffer_size = 8 << 20;
-  rocksdb::ColumnFamilyOptions records = labels;
+  rocksdb::ColumnFamilyOptions metadata;
+  metadata.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  metadata.compression = rocksdb::kNoCompression;  // Records arrive as zstd frames.
+  metadata.write_buffer_size = 8 << 20;
+  rocksdb::ColumnFamilyOptions records = metadata;
   records.write_buffer_size = 32 << 20;
   records.enable_blob_files = true;
   // Blob files have only CRC32C, which distributions build without the instruction for it.
@@ -59,8 +59,8 @@ rocksdb::Status OpenTables(const std::string& folder,
 
   rocksdb::DB* opened = nullptr;
   rocksdb::Status status = rocksdb::DB::Open(
-      options, folder, {{rocksdb::kDefaultColumnFamilyName, records}, {"labels", labels}}, &tables,
-      &opened);
+      options, folder, {{rocksdb::kDefaultColumnFamilyName, records}, {"labels", metadata}},
+      &tables, &opened);
   db.reset(opened);
   return status;
 }
@@ -128,7 +128,8 @@ Database::Lookup Database::Get(Table table, std::string_view key) {
   if (!db_) return {.unknown = true};
   std::string value;
   rocksdb::ReadOptions options;
-  options.fill_cache = table == kLabels;  // A record fills its block, and the page cache has that.
+  options.fill_cache =
+      table == kMetadata;  // A record fills its block, and the page cache has that.
   const rocksdb::Status status = db_->Get(options, tables_[table], key, &value);
   if (Check(status, false)) return {std::move(value)};
   return {.unknown = !status.IsNotFound() && !IsDamage(status)};
@@ -151,14 +152,14 @@ bool Database::Write(const std::vector<Change>& changes, bool sync) {
   return Check(db_->Write(options, &batch), true);
 }
 
-bool Database::ScanLabels(std::string_view prefix,
-                          const std::function<void(std::string_view, std::string_view)>& visit) {
+bool Database::ScanMetadata(std::string_view prefix,
+                            const std::function<void(std::string_view, std::string_view)>& visit) {
   const CrashGuard::Scope scope;
   const std::shared_lock lock(mutex_);
   if (!db_) return false;
   rocksdb::ReadOptions options;
   options.fill_cache = false;
-  const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options, tables_[kLabels]));
+  const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(options, tables_[kMetadata]));
   for (entry->Seek(prefix); entry->Valid() && entry->key().starts_with(prefix); entry->Next()) {
     visit(entry->key().ToStringView(), entry->value().ToStringView());
   }

@@ -20,8 +20,8 @@ namespace archd::impl {
 // Thread-safe.
 class Database {
  public:
-  // Labels are small and apart from the records, so that eviction can read them all.
-  enum Table { kRecords, kLabels };
+  // Metadata is small and apart from the records, so that eviction can read them all.
+  enum Table { kRecords, kMetadata };
   struct Change {
     Table table;
     std::string key;
@@ -39,8 +39,8 @@ class Database {
   // All or nothing. Survives the death of the process, and with `sync` that of the machine.
   bool Write(const std::vector<Change>& changes, bool sync = false);
   // False if it could not visit all.
-  bool ScanLabels(std::string_view prefix,
-                  const std::function<void(std::string_view key, std::string_view value)>& visit);
+  bool ScanMetadata(std::string_view prefix,
+                    const std::function<void(std::string_view key, std::string_view value)>& visit);
 
   // After a fault, reopens the database, empty if it is damaged. True if it did.
   bool Heal();

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/base/attempt.h"
 #include "common/base/log.h"
 #include "common/model/record.h"
 #include "server/store/disk.h"
@@ -69,11 +70,9 @@ void StoreFolder::Write(const std::string& name, std::string_view content) const
   const std::string record = SealRecord(Digest::Of(name), 0, content, Packing::kPlain);
   const std::string file = Format("{}/state/{}", path_, name);
   ReplaceFile(file, record, Durability::kDurable);
-  try {
-    ReplaceFile(file + ".copy", record, Durability::kDurable);
-  } catch (const Error&) {
+  if (!Attempt("write the second copy",
+               [&] { ReplaceFile(file + ".copy", record, Durability::kDurable); }))
     unlink((file + ".copy").c_str());  // An outdated copy could bring a revoked token back.
-  }
 }
 
 }  // namespace archd::impl

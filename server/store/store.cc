@@ -8,13 +8,15 @@
 namespace archd::impl {
 namespace {
 
-constexpr uint64_t kEntryOverhead = 200;  // Two keys and a label.
-constexpr uint64_t kMostUploadBytes = 256 << 20;
+constexpr uint64_t kEntryOverhead = 200;  // Two keys and metadata.
+constexpr uint64_t kMaxUploadBytes = 256 << 20;
 constexpr uint64_t kUploadLifeMs = 60'000;
 
-std::string SpacePrefix(const std::string& space) { return space.empty() ? "" : space + "/"; }
+std::string NamespacePrefix(const std::string& name_space) {
+  return name_space.empty() ? "" : name_space + "/";
+}
 
-// Evicting a tenth more than needed spreads the cost of reading all labels.
+// Evicting a tenth more than needed spreads the cost of reading all metadata.
 uint64_t Excess(uint64_t bytes, uint64_t limit) {
   return bytes > limit ? bytes - limit / 10 * 9 : 0;
 }
@@ -23,22 +25,22 @@ uint64_t Excess(uint64_t bytes, uint64_t limit) {
 
 std::string StoreKey::Bytes() const {
   std::string bytes;
-  bytes.reserve(space.size() + 2 + digest.data.size());
-  return bytes.append(space).append({'/', static_cast<char>(shelf)}).append(digest.bytes());
+  bytes.reserve(name_space.size() + 2 + digest.data.size());
+  return bytes.append(name_space).append({'/', static_cast<char>(kind)}).append(digest.bytes());
 }
 
 std::optional<StoreKey> StoreKey::FromBytes(std::string_view bytes) {
   const size_t slash = bytes.find('/');
   if (slash == std::string_view::npos || bytes.size() != slash + 2 + sizeof(Digest))
     return std::nullopt;
-  return StoreKey{std::string(bytes.substr(0, slash)), static_cast<Shelf>(bytes[slash + 1]),
+  return StoreKey{std::string(bytes.substr(0, slash)), static_cast<EntryKind>(bytes[slash + 1]),
                   Digest::FromBytes(bytes.substr(slash + 2))};
 }
 
-Store::Store(const std::string& folder, uint64_t most_bytes,
+Store::Store(const std::string& folder, uint64_t max_bytes,
              std::function<uint64_t(const std::string&)> quota)
     : folder_(folder),
-      most_bytes_(most_bytes),
+      max_bytes_(max_bytes),
       quota_(std::move(quota)),
       database_(folder),
       maintenance_(Seconds(3), [this] { Maintain(); }) {
@@ -57,10 +59,10 @@ std::optional<std::string> Store::Get(const StoreKey& key) {
   if (record && !Record::Open(*record, key.digest)) {
     ++damaged_records_;
     Log(Level::kWarn, "damaged record",
-        {{"namespace", key.space}, {"key", Hex(key.digest.bytes())}});
+        {{"namespace", key.name_space}, {"key", Hex(key.digest.bytes())}});
     record.reset();
   }
-  if (!record && database_.Get(Database::kLabels, bytes).value) {
+  if (!record && database_.Get(Database::kMetadata, bytes).value) {
     // Has() must stop promising it, unless it has just been written.
     const std::lock_guard lock(write_mutex_);
     const Database::Lookup again = database_.Get(Database::kRecords, bytes);
@@ -82,68 +84,69 @@ std::optional<std::string> Store::Peek(const StoreKey& key) {
 bool Store::Has(const StoreKey& key) {
   if (AwaitsPurge(key)) return false;
   std::string bytes = key.Bytes();
-  const bool stored = database_.Get(Database::kLabels, bytes).value.has_value();
+  const bool stored = database_.Get(Database::kMetadata, bytes).value.has_value();
   const std::lock_guard lock(recent_mutex_);
   if (!stored) return uploads_.contains(bytes);
   uses_.insert_or_assign(std::move(bytes), UnixMillis());
   return true;
 }
 
-void Store::Put(const StoreKey& key, const std::string& record, Label label) {
+void Store::Put(const StoreKey& key, const std::string& record, EntryMetadata metadata) {
   const std::string bytes = key.Bytes();
-  label.bytes = record.size() + kEntryOverhead + label.keeps.size() * bytes.size();
-  label.last_use_ms = UnixMillis();
-  if (key.shelf == Shelf::kBlobs) {
+  metadata.bytes = record.size() + kEntryOverhead + metadata.keeps.size() * bytes.size();
+  metadata.last_use_ms = UnixMillis();
+  if (key.kind == EntryKind::kBlobs) {
     const std::lock_guard lock(recent_mutex_);
     if (uploads_.try_emplace(bytes, record).second) {
-      upload_order_.emplace_back(label.last_use_ms, bytes);
+      upload_order_.emplace_back(metadata.last_use_ms, bytes);
       upload_bytes_ += record.size() + kEntryOverhead;
     }
     ForgetUploads(0);
   }
-  const uint64_t quota = quota_(key.space);
-  const std::string encoded = Encode(label);
+  const uint64_t quota = quota_(key.name_space);
+  const std::string encoded = Encode(metadata);
   const std::lock_guard lock(write_mutex_);
-  const uint64_t replaced = ReadLabel(bytes).value_or(Label()).bytes;
-  if (database_.Write({{Database::kRecords, bytes, record}, {Database::kLabels, bytes, encoded}})) {
-    Account(key.space, static_cast<int64_t>(label.bytes - replaced));
+  const uint64_t replaced = ReadMetadata(bytes).value_or(EntryMetadata()).bytes;
+  if (database_.Write(
+          {{Database::kRecords, bytes, record}, {Database::kMetadata, bytes, encoded}})) {
+    Account(key.name_space, static_cast<int64_t>(metadata.bytes - replaced));
   }
-  if (bytes_ > most_bytes_ || (quota != 0 && bytes_by_space_[key.space] > quota))
+  if (bytes_ > max_bytes_ || (quota != 0 && bytes_by_namespace_[key.name_space] > quota))
     maintenance_.Wake();
 }
 
-std::optional<Label> Store::LabelOf(const StoreKey& key) {
-  return AwaitsPurge(key) ? std::nullopt : ReadLabel(key.Bytes());
+std::optional<EntryMetadata> Store::MetadataOf(const StoreKey& key) {
+  return AwaitsPurge(key) ? std::nullopt : ReadMetadata(key.Bytes());
 }
 
 void Store::MarkShared(const StoreKey& key) {
   const std::lock_guard lock(write_mutex_);
-  std::optional<Label> label = ReadLabel(key.Bytes());
-  if (label && std::exchange(label->unshared, false))
-    database_.Write({{Database::kLabels, key.Bytes(), Encode(*label)}});
+  std::optional<EntryMetadata> metadata = ReadMetadata(key.Bytes());
+  if (metadata && std::exchange(metadata->unshared, false))
+    database_.Write({{Database::kMetadata, key.Bytes(), Encode(*metadata)}});
 }
 
-bool Store::Scan(const std::string& space, const Filter& filter, Entries& entries) {
-  return database_.ScanLabels(SpacePrefix(space),
-                              [&](std::string_view bytes, std::string_view value) {
-                                auto key = StoreKey::FromBytes(bytes);
-                                auto label = Decode<Label>(value);
-                                if (key && filter(*key, label))
-                                  entries.emplace_back(std::move(*key), std::move(label));
-                              });
+bool Store::Scan(const std::string& name_space, const Filter& filter, Entries& entries) {
+  return database_.ScanMetadata(NamespacePrefix(name_space),
+                                [&](std::string_view bytes, std::string_view value) {
+                                  auto key = StoreKey::FromBytes(bytes);
+                                  auto metadata = Decode<EntryMetadata>(value);
+                                  if (key && filter(*key, metadata))
+                                    entries.emplace_back(std::move(*key), std::move(metadata));
+                                });
 }
 
-Store::Entries Store::List(const std::string& space, const Filter& filter) {
+Store::Entries Store::List(const std::string& name_space, const Filter& filter) {
   Entries entries;
-  Scan(space, filter, entries);
+  Scan(name_space, filter, entries);
   return entries;
 }
 
-std::optional<Store::Entries> Store::TryPurge(const std::string& space, const Filter& filter) {
+std::optional<Store::Entries> Store::TryPurge(const std::string& name_space, const Filter& filter) {
   Entries entries;
-  const bool complete = Scan(space, filter, entries);
+  const bool complete = Scan(name_space, filter, entries);
   Strings keys;
-  for (const auto& [key, label] : entries) keys.push_back(key.Bytes());
+  for (const auto& [key, metadata] : entries) keys.push_back(key.Bytes());
   {
     const std::lock_guard lock(recent_mutex_);
     for (const std::string& key : keys) {
@@ -154,27 +157,27 @@ std::optional<Store::Entries> Store::TryPurge(const std::string& space, const Fi
   const std::lock_guard lock(write_mutex_);
   if (!Erase(keys, true) || !complete) return std::nullopt;
   if (std::ranges::any_of(entries,
-                          [](const auto& one) { return one.first.shelf == Shelf::kBlobs; }))
+                          [](const auto& one) { return one.first.kind == EntryKind::kBlobs; }))
     holds_purged_text_ = true;
   return entries;
 }
 
-Store::Entries Store::Purge(const std::string& space, const Filter& filter) {
-  if (auto entries = TryPurge(space, filter)) return std::move(*entries);
+Store::Entries Store::Purge(const std::string& name_space, const Filter& filter) {
+  if (auto entries = TryPurge(name_space, filter)) return std::move(*entries);
   const std::lock_guard lock(purges_mutex_);
-  failed_purges_.emplace_back(space, filter);
+  failed_purges_.emplace_back(name_space, filter);
   has_failed_purges_ = true;
   Fail(Code::kInternal, "the store cannot be written to; see the daemon's log");
 }
 
 bool Store::AwaitsPurge(const StoreKey& key) {
   if (!has_failed_purges_) return false;
-  const Database::Lookup label = database_.Get(Database::kLabels, key.Bytes());
-  if (!label.value) return label.unknown && key.shelf != Shelf::kBlobs;
+  const Database::Lookup metadata = database_.Get(Database::kMetadata, key.Bytes());
+  if (!metadata.value) return metadata.unknown && key.kind != EntryKind::kBlobs;
   const std::lock_guard lock(purges_mutex_);
   return std::ranges::any_of(failed_purges_, [&](const auto& purge) {
-    return (purge.first.empty() || purge.first == key.space) &&
-           purge.second(key, Decode<Label>(*label.value));
+    return (purge.first.empty() || purge.first == key.name_space) &&
+           purge.second(key, Decode<EntryMetadata>(*metadata.value));
   });
 }
 
@@ -191,15 +194,16 @@ void Store::Maintain() {
   RetryPurges();
   RecordUses();
   std::unique_lock lock(write_mutex_);
-  const std::map<std::string, uint64_t> usage = bytes_by_space_;
+  const std::map<std::string, uint64_t> usage = bytes_by_namespace_;
   lock.unlock();
   const uint64_t evicted_before = evictions_;
-  for (const auto& [space, bytes] : usage) {
-    if (const uint64_t quota = quota_(space); quota != 0) Evict(space, Excess(bytes, quota));
+  for (const auto& [name_space, bytes] : usage) {
+    if (const uint64_t quota = quota_(name_space); quota != 0)
+      Evict(name_space, Excess(bytes, quota));
   }
   // RocksDB cannot even delete on a full disk, so the store makes room before that. It gives up at
   // most half of itself at a time to whoever else is filling the disk.
-  uint64_t limit = most_bytes_;
+  uint64_t limit = max_bytes_;
   if (const std::optional<DiskSpace> disk = DiskSpace::Of(folder_)) {
     const uint64_t room = bytes_ + disk->free_bytes;
     limit = std::min(limit, std::max(room - std::min(room, 2 * disk->Reserve()), bytes_ / 2));
@@ -217,22 +221,22 @@ void Store::Maintain() {
   if (upload_bytes_ < held) malloc_trim(0);
 }
 
-std::optional<Label> Store::ReadLabel(const std::string& key) {
-  const auto value = database_.Get(Database::kLabels, key).value;
-  return value ? std::optional(Decode<Label>(*value)) : std::nullopt;
+std::optional<EntryMetadata> Store::ReadMetadata(const std::string& key) {
+  const auto value = database_.Get(Database::kMetadata, key).value;
+  return value ? std::optional(Decode<EntryMetadata>(*value)) : std::nullopt;
 }
 
-void Store::Account(const std::string& space, int64_t bytes) {
-  bytes_by_space_[space] += bytes;
+void Store::Account(const std::string& name_space, int64_t bytes) {
+  bytes_by_namespace_[name_space] += bytes;
   bytes_ += bytes;
 }
 
 void Store::Recount() {
   const std::lock_guard lock(write_mutex_);
-  bytes_by_space_.clear();
+  bytes_by_namespace_.clear();
   bytes_ = 0;
-  List("", [&](const StoreKey& key, const Label& label) {
-    Account(key.space, static_cast<int64_t>(label.bytes));
+  List("", [&](const StoreKey& key, const EntryMetadata& metadata) {
+    Account(key.name_space, static_cast<int64_t>(metadata.bytes));
     return false;
   });
 }
@@ -243,12 +247,12 @@ bool Store::Erase(const Strings& keys, bool sync) {
   std::map<std::string, int64_t> freed;
   for (const std::string& key : keys) {
     freed[key.substr(0, key.find('/'))] +=
-        static_cast<int64_t>(ReadLabel(key).value_or(Label()).bytes);
+        static_cast<int64_t>(ReadMetadata(key).value_or(EntryMetadata()).bytes);
     changes.push_back({Database::kRecords, key});
-    changes.push_back({Database::kLabels, key});
+    changes.push_back({Database::kMetadata, key});
   }
   if (!changes.empty() && !database_.Write(changes, sync)) return false;
-  for (const auto& [space, bytes] : freed) Account(space, -bytes);
+  for (const auto& [name_space, bytes] : freed) Account(name_space, -bytes);
   return true;
 }
 
@@ -264,19 +268,19 @@ void Store::RecordUses() {
     const auto [key, time] = std::move(pending.back());
     pending.pop_back();
     const std::lock_guard lock(write_mutex_);
-    std::optional<Label> label = ReadLabel(key);
+    std::optional<EntryMetadata> metadata = ReadMetadata(key);
     // A finer record of use would turn a stream of hits into a stream of writes, and only
     // matters when eviction is near.
     const uint64_t slack_ms =
-        bytes_ < most_bytes_ / 2 && quota_(key.substr(0, key.find('/'))) == 0 ? 600'000 : 0;
-    if (!label || label->last_use_ms + slack_ms >= time) continue;
-    label->last_use_ms = time;
-    database_.Write({{Database::kLabels, key, Encode(*label)}});
-    for (std::string& kept : label->keeps) pending.emplace_back(std::move(kept), time);
+        bytes_ < max_bytes_ / 2 && quota_(key.substr(0, key.find('/'))) == 0 ? 600'000 : 0;
+    if (!metadata || metadata->last_use_ms + slack_ms >= time) continue;
+    metadata->last_use_ms = time;
+    database_.Write({{Database::kMetadata, key, Encode(*metadata)}});
+    for (std::string& kept : metadata->keeps) pending.emplace_back(std::move(kept), time);
   }
 }
 
-void Store::Evict(const std::string& space, uint64_t excess) {
+void Store::Evict(const std::string& name_space, uint64_t excess) {
   if (excess == 0) return;
   struct Candidate {
     uint64_t last_use_ms;
@@ -284,8 +288,8 @@ void Store::Evict(const std::string& space, uint64_t excess) {
     std::string key;
   };
   std::vector<Candidate> candidates;
-  List(space, [&](const StoreKey& key, const Label& label) {
-    candidates.push_back({label.last_use_ms, label.bytes, key.Bytes()});
+  List(name_space, [&](const StoreKey& key, const EntryMetadata& metadata) {
+    candidates.push_back({metadata.last_use_ms, metadata.bytes, key.Bytes()});
     return false;
   });
   std::sort(candidates.begin(), candidates.end(),
@@ -305,7 +309,7 @@ void Store::Evict(const std::string& space, uint64_t excess) {
 // The caller holds recent_mutex_.
 void Store::ForgetUploads(uint64_t before_ms) {
   while (!upload_order_.empty() &&
-         (upload_bytes_ > kMostUploadBytes || upload_order_.front().first < before_ms)) {
+         (upload_bytes_ > kMaxUploadBytes || upload_order_.front().first < before_ms)) {
     if (auto upload = uploads_.extract(upload_order_.front().second)) {
       upload_bytes_ -= upload.mapped().size() + kEntryOverhead;
     }

@@ -13,7 +13,7 @@
 
 namespace archd::impl {
 
-enum class Shelf : char {
+enum class EntryKind : char {
   kBlobs = 'b',     // Files that clients sent, by their digest.
   kFileSets = 'f',  // With kActions, what it takes to build a source with no client present.
   kActions = 'a',
@@ -25,26 +25,26 @@ enum class Shelf : char {
 };
 
 struct StoreKey {
-  std::string space;
-  Shelf shelf;
+  std::string name_space;
+  EntryKind kind;
   Digest digest;
 
-  // "SPACE/", the shelf, the digest.
+  // "SPACE/", the kind, the digest.
   std::string Bytes() const;
   static std::optional<StoreKey> FromBytes(std::string_view bytes);
 };
 
 // A token that published something, and the namespace in which it did.
 struct Publisher {
-  std::string space;
+  std::string name_space;
   std::string token;
 
   auto operator<=>(const Publisher&) const = default;
-  static auto Fields(auto& m) { return std::tie(m.space, m.token); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.name_space}, Field{2, m.token}); }
 };
 
 // What the store knows of a record without reading it.
-struct Label {
+struct EntryMetadata {
   std::string source;  // The name of the main file.
   CudaVersion toolkit;
   std::string token;  // Who had it stored.
@@ -55,14 +55,15 @@ struct Label {
   // Those beside `token` whose content went into it.
   std::vector<Publisher> publishers;
   // The purges that match it and that its writer knew of: these by their ids, and all with a
-  // number below `known_below`. That is 0 in a label from before purges had ids.
+  // number below `known_below`. That is 0 in metadata from before purges had ids.
   std::vector<uint64_t> known_purges;
   uint64_t known_below = 0;
   bool unshared = false;  // The farm's bucket has yet to get it.
 
-  static auto Fields(auto& m) {
-    return std::tie(m.source, m.toolkit, m.token, m.keeps, m.bytes, m.last_use_ms, m.purges,
-                    m.publishers, m.known_purges, m.known_below, m.unshared);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.source}, Field{2, m.toolkit}, Field{3, m.token}, Field{4, m.keeps},
+          Field{5, m.bytes}, Field{6, m.last_use_ms}, Field{7, m.purges}, Field{8, m.publishers},
+          Field{9, m.known_purges}, Field{10, m.known_below}, Field{11, m.unshared});
   }
 };
 
@@ -70,7 +71,7 @@ struct Label {
 class Store {
  public:
   // `quota` gives a namespace's most bytes, or 0.
-  Store(const std::string& folder, uint64_t most_bytes,
+  Store(const std::string& folder, uint64_t max_bytes,
         std::function<uint64_t(const std::string&)> quota);
   ~Store();
 
@@ -79,17 +80,17 @@ class Store {
   // The record as it lies there, unchecked. This does not count as a use.
   std::optional<std::string> Peek(const StoreKey& key);
   bool Has(const StoreKey& key);
-  std::optional<Label> LabelOf(const StoreKey& key);
-  void Put(const StoreKey& key, const std::string& record, Label label);
+  std::optional<EntryMetadata> MetadataOf(const StoreKey& key);
+  void Put(const StoreKey& key, const std::string& record, EntryMetadata metadata);
   void MarkShared(const StoreKey& key);
 
-  using Filter = std::function<bool(const StoreKey&, const Label&)>;
-  using Entries = std::vector<std::pair<StoreKey, Label>>;
-  // Both look at one namespace, or at all if `space` is empty.
-  Entries List(const std::string& space, const Filter& filter);
+  using Filter = std::function<bool(const StoreKey&, const EntryMetadata&)>;
+  using Entries = std::vector<std::pair<StoreKey, EntryMetadata>>;
+  // Both look at one namespace, or at all if `name_space` is empty.
+  Entries List(const std::string& name_space, const Filter& filter);
   // Durable on return. Throws kInternal if the entries cannot be deleted; the store then keeps
   // `filter`, hides what it matches, and tries again until it succeeds or is closed.
-  Entries Purge(const std::string& space, const Filter& filter);
+  Entries Purge(const std::string& name_space, const Filter& filter);
 
   // Records uses, evicts and repairs. Runs by itself every few seconds, and when the store is full.
   void Maintain();
@@ -99,20 +100,20 @@ class Store {
   uint64_t faults() const { return damaged_records_ + database_.faults(); }
 
  private:
-  std::optional<Label> ReadLabel(const std::string& key);
-  bool Scan(const std::string& space, const Filter& filter, Entries& entries);
-  std::optional<Entries> TryPurge(const std::string& space, const Filter& filter);
+  std::optional<EntryMetadata> ReadMetadata(const std::string& key);
+  bool Scan(const std::string& name_space, const Filter& filter, Entries& entries);
+  std::optional<Entries> TryPurge(const std::string& name_space, const Filter& filter);
   bool AwaitsPurge(const StoreKey& key);
   void RetryPurges();
-  void Account(const std::string& space, int64_t bytes);
+  void Account(const std::string& name_space, int64_t bytes);
   void Recount();
   bool Erase(const Strings& keys, bool sync = false);
   void RecordUses();
-  void Evict(const std::string& space, uint64_t excess);
+  void Evict(const std::string& name_space, uint64_t excess);
   void ForgetUploads(uint64_t before_ms);
 
   const std::string folder_;
-  const uint64_t most_bytes_;
+  const uint64_t max_bytes_;
   const std::function<uint64_t(const std::string&)> quota_;
   Database database_;
   std::atomic<uint64_t> bytes_ = 0;
@@ -120,8 +121,8 @@ class Store {
   std::atomic<uint64_t> damaged_records_ = 0;
 
   std::mutex maintenance_mutex_;
-  std::mutex write_mutex_;  // Keeps the labels and the sums in step.
-  std::map<std::string, uint64_t> bytes_by_space_;
+  std::mutex write_mutex_;  // Keeps the metadata and the sums in step.
+  std::map<std::string, uint64_t> bytes_by_namespace_;
 
   std::mutex purges_mutex_;
   std::vector<std::pair<std::string, Filter>> failed_purges_;  // Each with its namespace.

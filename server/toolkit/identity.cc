@@ -10,12 +10,10 @@
 #include "common/base/log.h"
 #include "common/base/socket.h"
 #include "common/model/file_memo.h"
+#include "common/model/recipe.h"
 
 namespace archd::impl {
 namespace {
-
-// Raise this with any change to how sources become results: arguments, pruning, kernel facts.
-constexpr uint64_t kRecipeVersion = 4;
 
 FileFacts HashFile(const std::string& path) {
   // In pieces, so that a 100 MB library does not stay in the daemon's heap.
@@ -65,7 +63,7 @@ ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& m
   }
   memo.Save();
   KeyBuilder key("toolkit");
-  key.Add("recipe", kRecipeVersion);
+  key.Add("recipe", kKernelRecipeVersion);
   for (const ToolkitPart& part : parts_) key.Add(part.role, part.digest);
   digest_ = key.Finish();
   if (!all_watched_) {

@@ -70,9 +70,9 @@ std::string AskHostCompiler(const ToolkitLayout& layout, const Strings& question
 }
 
 void AddHostCompiler(const std::string& chosen, ToolkitFiles& files) {
-  const std::string given = Contains(chosen, "/") ? AbsolutePath(chosen)
-                            : chosen.empty()      ? FindOnPath("g++", "/usr/bin:/usr/local/bin")
-                                                  : FindOnPath(chosen);
+  const std::string given = chosen.contains('/') ? AbsolutePath(chosen)
+                            : chosen.empty()     ? FindOnPath("g++", "/usr/bin:/usr/local/bin")
+                                                 : FindOnPath(chosen);
   if (!FileStamp::Of(given))
     Fail(Code::kUnsupported, "there is no {}", chosen.empty() ? "g++" : chosen);
   files.wrappers.push_back(given);

@@ -27,15 +27,6 @@ std::string AskNvcc(const std::string& nvcc, const char* option) {
   return OutputOf({{nvcc, option}, Strings{"PATH=/usr/bin:/bin"}});
 }
 
-// What a toolkit that works was found to be, as it is kept between runs.
-struct Probed {
-  ToolkitInfo info;
-  Strings nvcc_macros;
-  std::string default_standard;
-
-  static auto Fields(auto& m) { return std::tie(m.info, m.nvcc_macros, m.default_standard); }
-};
-
 // Under nvcc, the toolkit's headers bring these in; under NVRTC they do not.
 std::string CommonIncludes() {
   std::string text;
@@ -62,14 +53,15 @@ Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) :
         WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
 
     // The trial compile takes half a second, so a toolkit that passed it is not tried again.
-    if (const auto stored = Unseal(TryReadFile(memo + ".probe"), digest())) {
-      auto probed = Decode<Probed>(*stored);
+    if (const auto stored = Unseal(TryReadFile(memo + ".probe").value_or(""), digest())) {
+      auto probed = Decode<ToolkitProbe>(*stored);
       info_ = std::move(probed.info);
       nvcc_macros_.insert(probed.nvcc_macros.begin(), probed.nvcc_macros.end());
       default_standard_ = std::move(probed.default_standard);
     } else {
       Probe(files, settings.scratch_folder);
-      const Probed probed{info_, {nvcc_macros_.begin(), nvcc_macros_.end()}, default_standard_};
+      const ToolkitProbe probed{
+          info_, {nvcc_macros_.begin(), nvcc_macros_.end()}, default_standard_};
       if (info_.problem.empty())
         ReplaceCacheFile(memo + ".probe", SealRecord(digest(), 0, Encode(probed), Packing::kPlain));
     }
@@ -124,21 +116,23 @@ void Toolkit::ProbeNvcc(const ToolkitFiles& files, const std::string& scratch_fo
   std::string problem = files.nvcc_problem;
   if (problem.empty()) {
     const Target target{info_.architectures.at(0)};
-    const auto run = [&](Job::Step step, std::string text) {
-      const Job job{.step = step,
-                    .folder = Format("{}/probe-{}", scratch_folder, ++probes),
-                    .main = "probe.cu",
-                    .text = std::move(text),
-                    .target = target,
-                    .frontend = target};
+    const auto run = [&](WorkerJob::Step step, std::string text) {
+      const WorkerJob job{.step = step,
+                          .folder = Format("{}/probe-{}", scratch_folder, ++probes),
+                          .main = "probe.cu",
+                          .text = std::move(text),
+                          .target = target,
+                          .frontend = target};
       MakeFolders(job.folder + "/tmp");
-      Report report = workers_->Run(job);
+      WorkerReport report = workers_->Run(job);
       RemoveTree(job.folder);
       return report;
     };
-    auto listing = std::async(std::launch::async, run, Job::Step::kListMacros, CommonIncludes());
-    const Report trial = run(Job::Step::kNvcc, "#include <cmath>\n__global__ void k() {}");
-    const Report listed = listing.get();
+    auto listing =
+        std::async(std::launch::async, run, WorkerJob::Step::kListMacros, CommonIncludes());
+    const WorkerReport trial =
+        run(WorkerJob::Step::kNvcc, "#include <cmath>\n__global__ void k() {}");
+    const WorkerReport listed = listing.get();
     if (trial.failure || listed.failure)
       problem = FirstError(trial.failure ? trial.failure : listed.failure);
     TakeMacros(listed.macros);

@@ -9,6 +9,17 @@
 
 namespace archd::impl {
 
+// What a toolkit that works was found to be, as it is kept between runs.
+struct ToolkitProbe {
+  ToolkitInfo info;
+  Strings nvcc_macros;
+  std::string default_standard;
+
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.info}, Field{2, m.nvcc_macros}, Field{3, m.default_standard});
+  }
+};
+
 struct ToolkitSettings {
   std::string memo_folder;  // Kept between runs.
   std::string scratch_folder;

@@ -24,66 +24,80 @@ std::shared_ptr<const Toolkit> Examine(const ToolkitSource& source,
 }  // namespace
 
 Toolkits::Toolkits(std::vector<ToolkitSource> sources, ToolkitSettings settings)
-    : sources_(std::move(sources)),
-      settings_(std::move(settings)),
-      current_(Refresh(std::make_shared<ToolkitSet>())),
-      recheck_(Seconds(60), [this] {
+    : sources_(std::move(sources)), settings_(std::move(settings)), recheck_(Seconds(60), [this] {
         const auto set = Current();
         for (const auto& toolkit : set->toolkits) toolkit->Unchanged(Scrutiny::kEverything);
         Current();
-      }) {}
-
-Toolkits::Future Toolkits::Refresh(std::shared_ptr<const ToolkitSet> old) {
-  return std::async(std::launch::async, [this, old = std::move(old)]() mutable {
-    std::vector<std::future<std::shared_ptr<const Toolkit>>> examinations;
-    auto set = std::make_shared<ToolkitSet>();
-    for (const ToolkitSource& source : sources_) {
-      const auto kept =
-          std::find_if(old->toolkits.begin(), old->toolkits.end(), [&](const auto& toolkit) {
-            return toolkit->info().folder == source.folder && toolkit->Unchanged(Scrutiny::kEvents);
-          });
-      if (kept != old->toolkits.end()) {
-        examinations.push_back(std::async(std::launch::deferred, [kept] { return *kept; }));
-      } else {
-        examinations.push_back(std::async(std::launch::async, Examine, source, settings_));
-      }
-    }
-    for (auto& examination : examinations) set->toolkits.push_back(examination.get());
-    old.reset();
-    std::stable_sort(set->toolkits.begin(), set->toolkits.end(), [](const auto& a, const auto& b) {
-      return a->info().version > b->info().version;
-    });
-    KeyBuilder key("toolkits");
-    for (const auto& toolkit : set->toolkits) {
-      if (toolkit->usable()) key.Add(Join(toolkit->info().compilers, " "), toolkit->digest());
-    }
-    set->digest = key.Finish();
-    malloc_trim(0);
-    const std::lock_guard lock(mutex_);
-    known_ = set;
-    return std::shared_ptr<const ToolkitSet>(std::move(set));
-  });
+      }) {
+  const std::lock_guard lock(mutex_);
+  Refresh(std::make_shared<ToolkitSet>());
 }
 
-std::shared_ptr<const ToolkitSet> Toolkits::Current(const std::function<void()>& tick) {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    const Future future = current_;
+std::shared_ptr<const ToolkitSet> Toolkits::ExamineAll(const ToolkitSet& old) {
+  std::vector<std::future<std::shared_ptr<const Toolkit>>> examinations;
+  auto set = std::make_shared<ToolkitSet>();
+  for (const ToolkitSource& source : sources_) {
+    const auto kept =
+        std::find_if(old.toolkits.begin(), old.toolkits.end(), [&](const auto& toolkit) {
+          return toolkit->info().folder == source.folder && toolkit->Unchanged(Scrutiny::kEvents);
+        });
+    if (kept != old.toolkits.end()) {
+      examinations.push_back(std::async(std::launch::deferred, [kept] { return *kept; }));
+    } else {
+      examinations.push_back(std::async(std::launch::async, Examine, source, settings_));
+    }
+  }
+  for (auto& examination : examinations) set->toolkits.push_back(examination.get());
+  std::stable_sort(set->toolkits.begin(), set->toolkits.end(), [](const auto& a, const auto& b) {
+    return a->info().version > b->info().version;
+  });
+  KeyBuilder key("toolkits");
+  for (const auto& toolkit : set->toolkits) {
+    if (toolkit->usable()) key.Add(Join(toolkit->info().compilers, " "), toolkit->digest());
+  }
+  set->digest = key.Finish();
+  malloc_trim(0);
+  const std::lock_guard lock(mutex_);
+  known_ = set;
+  return set;
+}
+
+// The caller holds mutex_.
+void Toolkits::Refresh(std::shared_ptr<const ToolkitSet> old) {
+  ++refreshes_;
+  const auto wake_all = [this] {
+    const std::lock_guard lock(mutex_);
+    for (const Wake& wake : std::exchange(wakes_, {})) wake();
+  };
+  // The future keeps its task, which must not keep the old toolkits and their workers.
+  current_ = examiner_.Post(
+      [this, old = std::move(old)]() mutable { return ExamineAll(*std::exchange(old, nullptr)); },
+      wake_all);
+}
+
+std::shared_ptr<const ToolkitSet> Toolkits::TryCurrent(const Wake& wake) {
+  std::unique_lock lock(mutex_);
+  while (IsReady(current_)) {
+    const std::shared_ptr<const ToolkitSet> set = current_.get();
     const uint64_t refreshes = refreshes_;
     lock.unlock();
-    while (future.wait_for(Seconds(1)) != std::future_status::ready) {
-      if (tick) tick();
-    }
-    const auto& set = future.get();
-    if (std::all_of(set->toolkits.begin(), set->toolkits.end(),
-                    [](const auto& toolkit) { return toolkit->Unchanged(Scrutiny::kEvents); })) {
+    if (std::ranges::all_of(set->toolkits,
+                            [](const auto& one) { return one->Unchanged(Scrutiny::kEvents); }))
       return set;
-    }
     lock.lock();
-    if (refreshes_ == refreshes) {
-      ++refreshes_;
-      current_ = Refresh(set);
-    }
+    if (refreshes_ == refreshes) Refresh(set);
+  }
+  if (wake) wakes_.push_back(wake);
+  return nullptr;
+}
+
+std::shared_ptr<const ToolkitSet> Toolkits::Current() {
+  while (true) {
+    if (auto set = TryCurrent(nullptr)) return set;
+    std::unique_lock lock(mutex_);
+    const Future examination = current_;
+    lock.unlock();
+    examination.wait();
   }
 }
 

@@ -1,5 +1,6 @@
 #include "server/toolkit/workers.h"
 
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr Seconds kStartTime(120);
 
-Report DescribeDeath(const std::optional<std::string>& frame) {
+WorkerReport DescribeDeath(const std::optional<std::string>& frame) {
   if (!frame)
     return {.failure = {Code::kInternal, "the worker's fork server was killed"}, .killed = true};
   const auto exit = Decode<JobExit>(*frame);
@@ -79,7 +80,7 @@ void Workers::Stop() {
   Retire();
 }
 
-Report Workers::Run(const Job& job) {
+WorkerReport Workers::Run(const WorkerJob& job, const std::stop_token& stop) {
   auto [data, their_data] = SocketPair();
   auto [status, their_status] = SocketPair();
   {
@@ -90,10 +91,13 @@ Report Workers::Run(const Job& job) {
   }
   their_data = Fd();
   their_status = Fd();
+  // The fork server kills a job whose status socket is shut.
+  const std::stop_callback on_stop(stop, [socket = status.get()] { shutdown(socket, SHUT_RDWR); });
   const Deadline deadline = Clock::now() + Seconds(setup_.limits.seconds);
   try {
     SendFrame(data, Encode(job), deadline);
-    if (const auto report = ReceiveFrame(data, deadline)) return Decode<Report>(*report);
+    if (const auto report = ReceiveFrame(data, deadline)) return Decode<WorkerReport>(*report);
+    if (stop.stop_requested()) Fail(Code::kUnavailable, "the job made way for another");
     return DescribeDeath(ReceiveFrame(status, deadline));
   } catch (const Error& error) {
     if (error.code() != Code::kDeadline) throw;

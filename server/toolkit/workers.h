@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <stop_token>
 
 #include "common/base/files.h"
 #include "server/worker/job.h"
@@ -17,7 +18,8 @@ class Workers {
   // Throws kUnsupported if the toolkit's libraries do not load.
   WorkerHello Hello();
   // Runs the job in a new process. A crash or a broken limit is a failure in the report.
-  Report Run(const Job& job);
+  // `stop` kills the process, and the call then throws kUnavailable.
+  WorkerReport Run(const WorkerJob& job, const std::stop_token& stop = {});
   // Identifies the running fork server among all; precompiled headers die with it.
   uint64_t Generation();
   // Kills running jobs and refuses new ones.

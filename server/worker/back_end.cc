@@ -24,12 +24,12 @@ void RunTool(Strings arguments, const Strings& extra_environment, std::string& l
   // A shell reports its child's signal as 128 and more; nvcc and gcc say it in words.
   const int code = WEXITSTATUS(finished.status);
   if (WIFSIGNALED(finished.status) || (code > 128 && code < 160) ||
-      Contains(finished.output, "' died due to signal") ||
-      Contains(finished.output, " signal terminated program")) {
+      finished.output.contains("' died due to signal") ||
+      finished.output.contains(" signal terminated program")) {
     throw ToolKilled(Code::kInternal, message + ": a compiler was killed or crashed");
   }
-  Fail(Contains(finished.output, "No space left on device") ? Code::kInternal : Code::kCompile,
-       "{}", message);
+  Fail(finished.output.contains("No space left on device") ? Code::kInternal : Code::kCompile, "{}",
+       message);
 }
 
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,

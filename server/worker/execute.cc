@@ -19,7 +19,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr rlim_t kMostFileBytes = 2ULL << 30;
+constexpr rlim_t kMaxFileBytes = 2ULL << 30;
 
 // Since Linux 6.12, a thread that wakes takes the core at once only from one with a longer time
 // slice. SCHED_IDLE would yield too, but could starve on a busy host.
@@ -39,25 +39,25 @@ void YieldToHits(bool idle, int nice) {
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void Confine(const Workshop& workshop, const Job& job) {
+void Confine(const WorkerContext& context, const WorkerJob& job) {
   if (chdir(job.folder.c_str()) != 0) FailErrno(Code::kInternal, "cannot enter {}", job.folder);
   // When memory runs out the kernel should take a compile, not the daemon.
   WriteAll(Fd(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).get(), "1000");
-  YieldToHits(job.idle_priority, static_cast<int>(workshop.setup.limits.nice));
+  YieldToHits(job.idle_priority, static_cast<int>(context.setup.limits.nice));
   const rlimit no_core{0, 0};
-  const rlimit file_size{kMostFileBytes, kMostFileBytes};
+  const rlimit file_size{kMaxFileBytes, kMaxFileBytes};
   setrlimit(RLIMIT_CORE, &no_core);
   setrlimit(RLIMIT_FSIZE, &file_size);
-  if (!workshop.sandbox) return;
-  Strings readable = workshop.setup.layout.header_folders;
-  Append(readable, workshop.setup.layout.program_folders);
+  if (!context.sandbox) return;
+  Strings readable = context.setup.layout.header_folders;
+  Append(readable, context.setup.layout.program_folders);
   Append(readable, {InstallPrefix() + "/lib/archd", job.precompiled});
-  workshop.sandbox->Enter(readable, job.folder);
+  context.sandbox->Enter(readable, job.folder);
 }
 
 // Prunes and assembles the PTX of `code`.
-void FinishPtx(const ToolkitLayout& layout, const Job& job, const Recipe& recipe, Translation& code,
-               Report& report) {
+void FinishPtx(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
+               Translation& code, WorkerReport& report) {
   const auto assemble = [&](const std::string& ptx) {
     if (!job.target.is_ptx())
       code.cubin = Assemble(layout, ptx, job.target, recipe, report.result.log);
@@ -77,22 +77,22 @@ void FinishPtx(const ToolkitLayout& layout, const Job& job, const Recipe& recipe
   }
 }
 
-Translation Translate(const Workshop& workshop, const Job& job, const Recipe& recipe,
-                      Report& report) {
-  const ToolkitLayout& layout = workshop.setup.layout;
+Translation Translate(const WorkerContext& context, const WorkerJob& job, const Recipe& recipe,
+                      WorkerReport& report) {
+  const ToolkitLayout& layout = context.setup.layout;
   // NVRTC assembles in half the time that ptxas needs to start. Only headers bring in what is
   // worth pruning, and debug information refers to every variable.
-  const bool plain = !Contains(job.text, "include") && recipe.pre_includes.empty();
-  const bool assemble = job.step == Job::Step::kNvrtc &&
+  const bool plain = !job.text.contains("include") && recipe.pre_includes.empty();
+  const bool assemble = job.step == WorkerJob::Step::kNvrtc &&
                         job.frontend.As(Target::Kind::kCubin) == job.target && !recipe.lto &&
                         !recipe.tile_code &&
                         (plain || recipe.whole || recipe.debug || layout.ptxas.empty());
   const LookupTrace trace(layout, job);
   try {
     Translation code =
-        job.step == Job::Step::kNvcc
+        job.step == WorkerJob::Step::kNvcc
             ? TranslateWithNvcc(layout, job, recipe, report.result.log)
-            : workshop.nvrtc.value().Translate(job, recipe, assemble, report.result.log);
+            : context.nvrtc.value().Translate(job, recipe, assemble, report.result.log);
     trace.Finish(true, report);
     return code;
   } catch (const Error& error) {
@@ -102,7 +102,7 @@ Translation Translate(const Workshop& workshop, const Job& job, const Recipe& re
 }
 
 // Without the option, the compilers pass over tile kernels and say nothing.
-void NoteIgnoredTiles(const Job& job, const Recipe& recipe, Report& report) {
+void NoteIgnoredTiles(const WorkerJob& job, const Recipe& recipe, WorkerReport& report) {
   const auto is_tile_header = [](const Lookup& lookup) {
     return lookup.found && NameOf(lookup.path) == "cuda_tile.h";
   };
@@ -123,32 +123,32 @@ void FixClock(const std::string& seconds) {
   tzset();
 }
 
-void Build(const Workshop& workshop, const Job& job, Report& report) {
-  const ToolkitLayout& layout = workshop.setup.layout;
+void Build(const WorkerContext& context, const WorkerJob& job, WorkerReport& report) {
+  const ToolkitLayout& layout = context.setup.layout;
   const Recipe recipe = MakeRecipe(job.options, Compiler::kAuto);
   Result& result = report.result;
-  if (job.step == Job::Step::kListMacros) {
+  if (job.step == WorkerJob::Step::kListMacros) {
     report.macros = ListNvccMacros(layout, job, result.log);
     return;
   }
   if (!recipe.source_date_epoch.empty()) FixClock(recipe.source_date_epoch);
   Translation code;
-  if (job.step == Job::Step::kLink) {
+  if (job.step == WorkerJob::Step::kLink) {
     code.cubin = Link(layout, job, recipe, result.log);
-  } else if (job.step == Job::Step::kAssemble) {
+  } else if (job.step == WorkerJob::Step::kAssemble) {
     code.ptx = IsFatbin(job.text) ? Unpack(OnlyEntry(job.text)) : job.text;
     code.ptx.resize(strlen(code.ptx.c_str()));
     code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
   } else {
-    code = Translate(workshop, job, recipe, report);
+    code = Translate(context, job, recipe, report);
   }
-  if (job.step == Job::Step::kPrecompile) return;
+  if (job.step == WorkerJob::Step::kPrecompile) return;
   if (!code.tile_ir.empty()) AssembleTiles(layout, job.target, recipe, code, result.log);
   if (!code.ptx.empty() && code.cubin.empty()) FinishPtx(layout, job, recipe, code, report);
   if (job.keep_ptx) report.ptx = code.ptx;
   Inspect(job, recipe, code, result);
   NoteIgnoredTiles(job, recipe, report);
-  result.image = Pack(workshop.nvfatbin, code, job.target);
+  result.image = Pack(context.nvfatbin, code, job.target);
 }
 
 uint64_t PeakBytes() {
@@ -161,23 +161,23 @@ uint64_t PeakBytes() {
 
 }  // namespace
 
-Workshop::Workshop(WorkerSetup worker_setup)
+WorkerContext::WorkerContext(WorkerSetup worker_setup)
     : setup(std::move(worker_setup)), nvfatbin(setup.layout.nvfatbin, Code::kUnsupported) {
   if (!setup.layout.nvrtc.empty()) nvrtc.emplace(setup.layout, setup.folder);
   if (setup.sandboxed) sandbox.emplace();
 }
 
-Report Execute(const Workshop& workshop, const Job& job) {
-  Report report;
+WorkerReport Execute(const WorkerContext& context, const WorkerJob& job) {
+  WorkerReport report;
   try {
-    Confine(workshop, job);
-    Build(workshop, job, report);
+    Confine(context, job);
+    Build(context, job, report);
   } catch (const std::exception& error) {
     report.failure = Failure::From(error);
     report.killed = dynamic_cast<const ToolKilled*>(&error) != nullptr;
   }
   std::string& log = report.result.log;
-  if (job.step == Job::Step::kNvcc) log = ReplaceAll(log, NvccMainFile(job), job.main);
+  if (job.step == WorkerJob::Step::kNvcc) log = ReplaceAll(log, NvccMainFile(job), job.main);
   if (log.size() >= limits::kLogBytes) {
     log.resize(limits::kLogBytes);
     log += Format("\n[the log is cut at its limit of {}]\n", FormatSize(limits::kLogBytes));

@@ -7,8 +7,8 @@
 namespace archd::impl {
 
 // What the fork server prepares once, and every job inherits.
-struct Workshop {
-  explicit Workshop(WorkerSetup worker_setup);
+struct WorkerContext {
+  explicit WorkerContext(WorkerSetup worker_setup);
 
   WorkerSetup setup;
   SharedLibrary nvfatbin;
@@ -17,6 +17,6 @@ struct Workshop {
 };
 
 // Confines this process for good, then runs the job.
-Report Execute(const Workshop& workshop, const Job& job);
+WorkerReport Execute(const WorkerContext& context, const WorkerJob& job);
 
 }  // namespace archd::impl

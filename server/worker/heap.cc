@@ -29,7 +29,7 @@ bool ReadIn(char* place, size_t size, int file, off_t offset) {
 void UseHugeHeap() {
   const std::string modes =
       TryReadFile("/sys/kernel/mm/transparent_hugepage/enabled").value_or("[never]");
-  huge = heap != nullptr && !Contains(modes, "[never]") &&
+  huge = heap != nullptr && !modes.contains("[never]") &&
          madvise(heap, kHeapBytes, MADV_HUGEPAGE) == 0;
 }
 

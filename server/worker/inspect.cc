@@ -21,8 +21,8 @@ void TakeStatistics(const Recipe& recipe, const KernelsBySymbol& kernels, std::s
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(line.size());
     const size_t spills = line.find(" bytes spill stores");
-    const bool warns = Contains(line, "Registers are spilled to local memory in function '");
-    if (warns || Contains(line, ": Function properties for ")) {
+    const bool warns = line.contains("Registers are spilled to local memory in function '");
+    if (warns || line.contains(": Function properties for ")) {
       const auto found = kernels.find(warns ? Split(line, "'").at(1) : Split(line, " \n").back());
       kernel = found != kernels.end() ? found->second : nullptr;
     }
@@ -31,15 +31,15 @@ void TakeStatistics(const Recipe& recipe, const KernelsBySymbol& kernels, std::s
           ParseNumber(line.substr(0, spills).substr(line.rfind(' ', spills - 1) + 1)).value_or(0);
     }
     const bool statistic =
-        (Contains(line.substr(0, 24), "ptxas info") && !Contains(line, "Performance Loss")) ||
-        Contains(line, " bytes stack frame, ") ||
+        (line.substr(0, 24).contains("ptxas info") && !line.contains("Performance Loss")) ||
+        line.contains(" bytes stack frame, ") ||
         (warns && recipe.spill_option == kSpillWarningOption);
     if (recipe.verbose_ptxas || !statistic) kept += line;
   }
   log = Trim(kept).empty() ? "" : kept;
 }
 
-void NameKernels(const Job& job, const Translation& code, const KernelsBySymbol& kernels,
+void NameKernels(const WorkerJob& job, const Translation& code, const KernelsBySymbol& kernels,
                  Result& result) {
   for (size_t i = 0; i < code.lowered.size(); ++i) {
     const std::string& symbol = code.lowered[i];
@@ -55,7 +55,7 @@ void NameKernels(const Job& job, const Translation& code, const KernelsBySymbol&
 
 }  // namespace
 
-void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Result& result) {
+void Inspect(const WorkerJob& job, const Recipe& recipe, const Translation& code, Result& result) {
   Contents contents;
   if (!code.cubin.empty()) {
     const ElfFile cubin(code.cubin);
@@ -67,10 +67,10 @@ void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Resu
     contents = ReadPtx(code.ptx);
     result.oldest_driver = header->oldest_driver;
   }
-  if (job.step == Job::Step::kLink) {  // These are the device runtime's.
+  if (job.step == WorkerJob::Step::kLink) {  // These are the device runtime's.
     std::erase_if(contents.kernels, [](const KernelFacts& kernel) {
-      return Contains(kernel.symbol, "16memcpy_3d_device") ||
-             Contains(kernel.symbol, "16memset_3d_device");
+      return kernel.symbol.contains("16memcpy_3d_device") ||
+             kernel.symbol.contains("16memset_3d_device");
     });
   }
   result.kernels = std::move(contents.kernels);

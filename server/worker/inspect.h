@@ -7,6 +7,6 @@ namespace archd::impl {
 
 // Fills in the kernels, the variables and what the code needs of a driver, and takes the
 // assembler's statistics out of the log. Throws kCompile for a name that is no kernel.
-void Inspect(const Job& job, const Recipe& recipe, const Translation& code, Result& result);
+void Inspect(const WorkerJob& job, const Recipe& recipe, const Translation& code, Result& result);
 
 }  // namespace archd::impl

@@ -32,11 +32,13 @@ struct ToolkitLayout {
   Strings host_after;
   Strings variables;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.nvrtc, m.nvrtc_builtins, m.nvcc, m.ptxas, m.nvfatbin, m.nvjitlink,
-                    m.device_runtime, m.host_compiler, m.include_folders, m.header_folders,
-                    m.program_folders, m.tileiras, m.nvcc_before, m.nvcc_after, m.host_before,
-                    m.host_after, m.variables);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.nvrtc}, Field{2, m.nvrtc_builtins}, Field{3, m.nvcc}, Field{4, m.ptxas},
+          Field{5, m.nvfatbin}, Field{6, m.nvjitlink}, Field{7, m.device_runtime},
+          Field{8, m.host_compiler}, Field{9, m.include_folders}, Field{10, m.header_folders},
+          Field{11, m.program_folders}, Field{12, m.tileiras}, Field{13, m.nvcc_before},
+          Field{14, m.nvcc_after}, Field{15, m.host_before}, Field{16, m.host_after},
+          Field{17, m.variables});
   }
 };
 
@@ -50,7 +52,9 @@ struct JobLimits {
   uint64_t memory_bytes = 0;
   uint32_t nice = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.seconds, m.memory_bytes, m.nice); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.seconds}, Field{2, m.memory_bytes}, Field{3, m.nice});
+  }
 };
 
 struct WorkerSetup {
@@ -59,7 +63,9 @@ struct WorkerSetup {
   bool sandboxed = false;
   std::string folder;  // For the fork server's own scratch files.
 
-  static auto Fields(auto& m) { return std::tie(m.layout, m.limits, m.sandboxed, m.folder); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.layout}, Field{2, m.limits}, Field{3, m.sandboxed}, Field{4, m.folder});
+  }
 };
 
 struct WorkerHello {
@@ -67,12 +73,12 @@ struct WorkerHello {
   CudaVersion nvrtc_version;
   std::vector<uint32_t> nvrtc_architectures;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.failure, m.nvrtc_version, m.nvrtc_architectures);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.failure}, Field{2, m.nvrtc_version}, Field{3, m.nvrtc_architectures});
   }
 };
 
-struct Job {
+struct WorkerJob {
   enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink, kAssemble, kListMacros };
 
   Step step = Step::kNvrtc;
@@ -91,10 +97,12 @@ struct Job {
   Strings own_words;  // With `prune`, the Vocabulary of the user's own files.
   bool keep_ptx = false;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.step, m.folder, m.main, m.text, m.options, m.include_folders, m.expressions,
-                    m.target, m.frontend, m.precompiled, m.inputs, m.idle_priority, m.prune,
-                    m.own_words, m.keep_ptx);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.step}, Field{2, m.folder}, Field{3, m.main}, Field{4, m.text},
+          Field{5, m.options}, Field{6, m.include_folders}, Field{7, m.expressions},
+          Field{8, m.target}, Field{9, m.frontend}, Field{10, m.precompiled}, Field{11, m.inputs},
+          Field{12, m.idle_priority}, Field{13, m.prune}, Field{14, m.own_words},
+          Field{15, m.keep_ptx});
   }
 };
 
@@ -103,10 +111,10 @@ struct Lookup {
   std::string path;
   bool found = false;
 
-  static auto Fields(auto& m) { return std::tie(m.path, m.found); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.path}, Field{2, m.found}); }
 };
 
-struct Report {
+struct WorkerReport {
   Failure failure;
   Result result;  // Image, log, kernels, variables and oldest driver.
   std::vector<Lookup> lookups;
@@ -116,9 +124,9 @@ struct Report {
   std::string ptx;     // As it went to the assembler, if the job asked to keep it.
   std::string macros;  // From kListMacros: a #define for each.
 
-  static auto Fields(auto& m) {
-    return std::tie(m.failure, m.result, m.lookups, m.peak_bytes, m.killed, m.pruned, m.ptx,
-                    m.macros);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.failure}, Field{2, m.result}, Field{3, m.lookups}, Field{4, m.peak_bytes},
+          Field{5, m.killed}, Field{6, m.pruned}, Field{7, m.ptx}, Field{8, m.macros});
   }
 };
 
@@ -135,7 +143,7 @@ struct JobExit {
   uint32_t status = 0;  // As from waitpid.
   std::string broken_limit;
 
-  static auto Fields(auto& m) { return std::tie(m.status, m.broken_limit); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.status}, Field{2, m.broken_limit}); }
 };
 
 }  // namespace archd::impl

@@ -29,8 +29,7 @@ class Linker {
   std::string Finish() {
     Check(Function<nvJitLinkHandle>("Complete")(handle_));
     // Some versions report an unresolved symbol in the log alone.
-    Check(Contains(Output("ErrorLog"), "error") ? NVJITLINK_ERROR_INVALID_INPUT
-                                                : NVJITLINK_SUCCESS);
+    Check(Output("ErrorLog").contains("error") ? NVJITLINK_ERROR_INVALID_INPUT : NVJITLINK_SUCCESS);
     return Output("LinkedCubin");
   }
 
@@ -64,7 +63,7 @@ class Linker {
   std::deque<std::string> kept_;  // The linker holds on to the pointers that it is given.
 };
 
-Strings Arguments(const Job& job, const Recipe& recipe) {
+Strings Arguments(const WorkerJob& job, const Recipe& recipe) {
   Strings arguments = {"-arch=" + job.target.ToString()};
   if (recipe.debug) arguments.emplace_back("-g");
   if (!recipe.lto) return arguments;
@@ -95,7 +94,7 @@ Strings Arguments(const Job& job, const Recipe& recipe) {
   return arguments;
 }
 
-std::string LinkInputs(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+std::string LinkInputs(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
                        bool with_runtime, std::string& log) {
   Linker linker(layout.nvjitlink, Arguments(job, recipe), log);
   for (const std::string& input : job.inputs) {
@@ -116,8 +115,8 @@ std::string LinkInputs(const ToolkitLayout& layout, const Job& job, const Recipe
 Strings UndefinedSymbols(std::string_view log) {
   Strings symbols;
   for (const std::string_view line : Split(log, "\n")) {
-    if (Contains(line, "Undefined reference to '") ||
-        Contains(line, "Unresolved extern function '")) {
+    if (line.contains("Undefined reference to '") ||
+        line.contains("Unresolved extern function '")) {
       symbols.emplace_back(Split(line, "'").at(1));
     }
   }
@@ -126,7 +125,7 @@ Strings UndefinedSymbols(std::string_view log) {
 
 }  // namespace
 
-std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+std::string Link(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
                  std::string& log) {
   // The device runtime brings 32 kernels of its own, so it comes in only when something calls it.
   for (bool with_runtime = false;; with_runtime = true) {
@@ -142,7 +141,7 @@ std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& reci
     log.clear();  // It blames whichever input came last.
     const bool calls_runtime =
         std::any_of(undefined.begin(), undefined.end(),
-                    [](const std::string& symbol) { return Contains(symbol, "cuda"); });
+                    [](const std::string& symbol) { return symbol.contains("cuda"); });
     if (calls_runtime && !with_runtime && !layout.device_runtime.empty()) continue;
     for (std::string& symbol : undefined) symbol = Demangle(symbol);
     Fail(Code::kCompile, "no source defines {}", JoinSome(undefined, 20));

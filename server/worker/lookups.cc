@@ -14,7 +14,8 @@ constexpr const char* kTraceFile = "tmp/trace";
 
 }  // namespace
 
-LookupTrace::LookupTrace(const ToolkitLayout& layout, const Job& job) : layout_(layout), job_(job) {
+LookupTrace::LookupTrace(const ToolkitLayout& layout, const WorkerJob& job)
+    : layout_(layout), job_(job) {
   WriteFile(kTraceFile, "");
   setenv(kTraceVariable, kTraceFile, 1);
   setenv(kHideFolderVariable, "1", 1);
@@ -22,7 +23,7 @@ LookupTrace::LookupTrace(const ToolkitLayout& layout, const Job& job) : layout_(
 
 bool LookupTrace::IsHeader(const Lookup& lookup) const {
   // An include with ".." is tried from every search folder, and so misses outside them.
-  if (!lookup.found && Contains(lookup.path, "/../")) return true;
+  if (!lookup.found && lookup.path.contains("/../")) return true;
   const auto covered = [&](const std::string& path) {
     return std::any_of(layout_.header_folders.begin(), layout_.header_folders.end(),
                        [&](const std::string& folder) { return IsWithin(path, folder); });
@@ -30,11 +31,11 @@ bool LookupTrace::IsHeader(const Lookup& lookup) const {
   return covered(NormalPath(lookup.path)) || covered(RealPath(lookup.path));
 }
 
-void LookupTrace::Finish(bool compiled, Report& report) const {
+void LookupTrace::Finish(bool compiled, WorkerReport& report) const {
   unsetenv(kTraceVariable);
   unsetenv(kHideFolderVariable);
   const std::string trace = ReadFile(kTraceFile);
-  const bool nvcc = job_.step == Job::Step::kNvcc;
+  const bool nvcc = job_.step == WorkerJob::Step::kNvcc;
   const std::string main = NvccMainFile(job_);
   const pid_t self = getpid();
   // Under nvcc, a preprocessor is a process that has opened the main file and then a header.

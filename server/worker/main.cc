@@ -17,7 +17,7 @@ namespace {
 
 constexpr Millis kCensusInterval(250);
 constexpr Millis kSpareLife = Seconds(60);
-constexpr uint64_t kMostProcesses = 32;
+constexpr uint64_t kMaxProcesses = 32;
 
 // Memory that the fork server shares with one child, which leaves a number there.
 using Note = std::shared_ptr<size_t>;
@@ -67,7 +67,8 @@ Fd AwaitJob(const Fd& fork_server, size_t heap_bytes) {
 
 class ForkServer {
  public:
-  ForkServer(const Fd& control, const Workshop& workshop) : control_(control), workshop_(workshop) {
+  ForkServer(const Fd& control, const WorkerContext& context)
+      : control_(control), context_(context) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -138,9 +139,9 @@ class ForkServer {
       const Fd data = spare ? AwaitJob(socket, heap_bytes_) : Fd(socket.get());
       const auto frame = data ? ReceiveFrame(data) : std::nullopt;
       if (!frame) _exit(0);
-      const auto job = Decode<Job>(*frame);
+      const auto job = Decode<WorkerJob>(*frame);
       if (job.precompiled.empty()) DropHeap();
-      const Report report = Execute(workshop_, job);
+      const WorkerReport report = Execute(context_, job);
       *spare_note_ = HeapBytesUsed();
       SendFrame(data, Encode(report));
     } catch (const std::exception&) {
@@ -166,14 +167,13 @@ class ForkServer {
   }
 
   void Enforce() {
-    const uint64_t most_bytes = workshop_.setup.limits.memory_bytes;
+    const uint64_t max_bytes = context_.setup.limits.memory_bytes;
     std::map<pid_t, Usage> groups = TakeCensus();
     for (auto& [pid, child] : children_) {
-      if (groups[pid].bytes > most_bytes) {
-        child.broken_limit =
-            Format("its memory limit of {} (--job-memory)", FormatSize(most_bytes));
-      } else if (groups[pid].processes > kMostProcesses) {
-        child.broken_limit = Format("its limit of {} processes", kMostProcesses);
+      if (groups[pid].bytes > max_bytes) {
+        child.broken_limit = Format("its memory limit of {} (--job-memory)", FormatSize(max_bytes));
+      } else if (groups[pid].processes > kMaxProcesses) {
+        child.broken_limit = Format("its limit of {} processes", kMaxProcesses);
       } else {
         continue;
       }
@@ -182,7 +182,7 @@ class ForkServer {
   }
 
   const Fd& control_;
-  const Workshop& workshop_;
+  const WorkerContext& context_;
   Fd signals_;
   std::map<pid_t, Child> children_;
   size_t heap_bytes_ = 0;  // What the next job will probably need.
@@ -203,13 +203,13 @@ int Main() {
   }
   WorkerHello hello;
   try {
-    const Workshop workshop(Decode<WorkerSetup>(*setup));
-    if (workshop.nvrtc) {
-      hello.nvrtc_version = workshop.nvrtc->version();
-      hello.nvrtc_architectures = workshop.nvrtc->Architectures();
+    const WorkerContext context(Decode<WorkerSetup>(*setup));
+    if (context.nvrtc) {
+      hello.nvrtc_version = context.nvrtc->version();
+      hello.nvrtc_architectures = context.nvrtc->Architectures();
     }
     SendFrame(control, Encode(hello));
-    ForkServer(control, workshop).Serve();
+    ForkServer(control, context).Serve();
   } catch (const std::exception& error) {
     hello.failure = Failure::From(error);
     SendFrame(control, Encode(hello));

@@ -14,7 +14,7 @@ std::string Escaped(std::string_view text) {
 
 // nvcc has no name expressions. A variable that holds each kernel's address instantiates it, and
 // shows its symbol in the PTX.
-std::string ComposeText(const Job& job, const Recipe& recipe) {
+std::string ComposeText(const WorkerJob& job, const Recipe& recipe) {
   std::string text;
   for (const std::string& header : recipe.pre_includes) text += Format("#include \"{}\"\n", header);
   text += Format("#line 1 \"{}\"\n", Escaped(job.main)) + job.text + "\n\n";
@@ -31,7 +31,8 @@ std::string ComposeText(const Job& job, const Recipe& recipe) {
 
 // nvcc splits macros at commas and passes them through a shell. A response file takes them to the
 // preprocessor as they are.
-std::string ComposeHostOptions(const ToolkitLayout& layout, const Job& job, const Recipe& recipe) {
+std::string ComposeHostOptions(const ToolkitLayout& layout, const WorkerJob& job,
+                               const Recipe& recipe) {
   Strings options = layout.host_before;
   Append(options,
          {"-Wno-builtin-macro-redefined", Format("-D__BASE_FILE__=\"{}\"", Escaped(job.main))});
@@ -63,7 +64,7 @@ void TakeLoweredNames(size_t count, Translation& translation) {
 }
 
 // `phase` is the options that say what to make, and for which architecture.
-std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+std::string RunNvcc(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
                     const Strings& phase, std::string& log) {
   Strings arguments = {layout.nvcc};
   Append(arguments, layout.nvcc_before);
@@ -79,7 +80,7 @@ std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& r
   Append(arguments, layout.nvcc_after);
   Strings environment = layout.variables;
   const std::string_view libraries = GetVariable(layout.variables, "LD_LIBRARY_PATH");
-  if (job.step == Job::Step::kNvcc) SetVariable(environment, "LD_PRELOAD", kTracerLibrary);
+  if (job.step == WorkerJob::Step::kNvcc) SetVariable(environment, "LD_PRELOAD", kTracerLibrary);
   SetVariable(environment, "LD_LIBRARY_PATH",
               Format("{}/lib/archd{}{}", InstallPrefix(), libraries.empty() ? "" : ":", libraries));
   SetVariable(environment, kHideFolderVariable, "1");
@@ -91,7 +92,7 @@ std::string RunNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& r
   return ReadFile("tmp/code");
 }
 
-Strings AssemblingPhase(const Job& job, const Recipe& recipe) {
+Strings AssemblingPhase(const WorkerJob& job, const Recipe& recipe) {
   Strings phase = {"--cubin",
                    Format("--generate-code=arch={},code={}",
                           job.frontend.As(Target::Kind::kPtx).ToString(), job.target.ToString()),
@@ -103,16 +104,18 @@ Strings AssemblingPhase(const Job& job, const Recipe& recipe) {
 }  // namespace
 
 // The user's own file name would reach nvcc's shell.
-std::string NvccMainFile(const Job& job) { return JoinPath(FolderOf(job.main), "archd_main.cu"); }
+std::string NvccMainFile(const WorkerJob& job) {
+  return JoinPath(FolderOf(job.main), "archd_main.cu");
+}
 
-std::string ListNvccMacros(const ToolkitLayout& layout, const Job& job, std::string& log) {
+std::string ListNvccMacros(const ToolkitLayout& layout, const WorkerJob& job, std::string& log) {
   WriteFile(NvccMainFile(job), job.text);
   WriteFile("tmp/host-options", ComposeHostOptions(layout, job, {}) + "-dM\n");
   return RunNvcc(layout, job, {}, {"--preprocess"}, log);
 }
 
-Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
-                              std::string& log) {
+Translation TranslateWithNvcc(const ToolkitLayout& layout, const WorkerJob& job,
+                              const Recipe& recipe, std::string& log) {
   WriteFile(NvccMainFile(job), ComposeText(job, recipe));
   WriteFile("tmp/host-options", ComposeHostOptions(layout, job, recipe));
   const auto run = [&](const char* phase, Target::Kind kind) {

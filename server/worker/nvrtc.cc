@@ -10,7 +10,7 @@ namespace {
 // One program. Workers exit after a job, so nothing needs to be destroyed.
 class Program {
  public:
-  Program(const SharedLibrary& library, const Job& job) : library_(library) {
+  Program(const SharedLibrary& library, const WorkerJob& job) : library_(library) {
     Check(ARCHD_FUNCTION(library, nvrtcCreateProgram)(&handle_, job.text.c_str(), job.main.c_str(),
                                                       0, nullptr, nullptr));
     for (const std::string& expression : job.expressions) {
@@ -60,8 +60,8 @@ class Program {
 
 // NVRTC reports success whether or not it made or took the precompiled header; only this line of
 // the log tells. What precedes the line of a new header is all that its includes had to say.
-void TakePrecompiledNotice(const Job& job, std::string& log) {
-  const bool creating = job.step == Job::Step::kPrecompile;
+void TakePrecompiledNotice(const WorkerJob& job, std::string& log) {
+  const bool creating = job.step == WorkerJob::Step::kPrecompile;
   const std::string notice = Format("\"{}\": {} precompiled header file \"{}\"\n", job.main,
                                     creating ? "creating" : "using", job.precompiled);
   const size_t at = log.find(notice);
@@ -83,13 +83,13 @@ Nvrtc::Nvrtc(const ToolkitLayout& layout, const std::string& scratch)
   version_ = {static_cast<uint32_t>(major), static_cast<uint32_t>(minor)};
 
   const Target oldest{Architectures().at(0)};
-  Job job{.main = "warm.cu",
-          .text = "#pragma nv_hdrstop\n__global__ void k(float* x) { *x = sqrtf(*x); }\n",
-          .target = oldest,
-          .frontend = oldest};
+  WorkerJob job{.main = "warm.cu",
+                .text = "#pragma nv_hdrstop\n__global__ void k(float* x) { *x = sqrtf(*x); }\n",
+                .target = oldest,
+                .frontend = oldest};
   if (library_.Find("nvrtcSetPCHHeapSize") != nullptr) {
     library_.Get<nvrtcResult(size_t)>("nvrtcSetPCHHeapSize")(kHeapBytes);
-    job.step = Job::Step::kPrecompile;
+    job.step = WorkerJob::Step::kPrecompile;
     job.precompiled = Format("{}/warm-{}.pch", scratch, getpid());
   }
   Program(library_, job).Compile(Arguments(job, {}, true));
@@ -104,7 +104,7 @@ std::vector<uint32_t> Nvrtc::Architectures() const {
   return {numbers.begin(), numbers.end()};
 }
 
-Strings Nvrtc::Arguments(const Job& job, const Recipe& recipe, bool assemble) const {
+Strings Nvrtc::Arguments(const WorkerJob& job, const Recipe& recipe, bool assemble) const {
   Strings arguments = {
       "--gpu-architecture=" +
           job.frontend.As(assemble ? Target::Kind::kCubin : Target::Kind::kPtx).ToString(),
@@ -127,13 +127,14 @@ Strings Nvrtc::Arguments(const Job& job, const Recipe& recipe, bool assemble) co
       arguments.push_back("--ptxas-options=" + option);
   }
   if (!job.precompiled.empty()) {
-    arguments.push_back((job.step == Job::Step::kPrecompile ? "--create-pch=" : "--use-pch=") +
-                        job.precompiled);
+    arguments.push_back(
+        (job.step == WorkerJob::Step::kPrecompile ? "--create-pch=" : "--use-pch=") +
+        job.precompiled);
   }
   return arguments;
 }
 
-Translation Nvrtc::Translate(const Job& job, const Recipe& recipe, bool assemble,
+Translation Nvrtc::Translate(const WorkerJob& job, const Recipe& recipe, bool assemble,
                              std::string& log) const {
   Program program(library_, job);
   const nvrtcResult result = program.Compile(Arguments(job, recipe, assemble));

@@ -11,8 +11,8 @@ namespace archd::impl {
 void Prefault(const std::function<bool()>& interrupted) {
   constexpr size_t kStep = 2 << 20;
   // Larger mappings are reserved space, such as the heap for precompiled headers.
-  constexpr size_t kMostReadable = 128 << 20;
-  constexpr size_t kMostWritable = 48 << 20;
+  constexpr size_t kMaxReadable = 128 << 20;
+  constexpr size_t kMaxWritable = 48 << 20;
   const std::string maps = TryReadFile("/proc/self/maps").value_or("");
   for (const std::string_view line : Split(maps, "\n")) {
     char* start = nullptr;
@@ -23,7 +23,7 @@ void Prefault(const std::function<bool()>& interrupted) {
                reinterpret_cast<void**>(&end), &read, &write) != 4)
       continue;
     if (read != 'r' ||
-        static_cast<size_t>(end - start) > (write == 'w' ? kMostWritable : kMostReadable))
+        static_cast<size_t>(end - start) > (write == 'w' ? kMaxWritable : kMaxReadable))
       continue;
     for (; start < end; start += kStep) {
       if (interrupted()) return;

@@ -28,11 +28,11 @@ class Nvrtc {
   std::vector<uint32_t> Architectures() const;
   // With `assemble`, gives a cubin. Throws kUnavailable if it declines the job's precompiled
   // header.
-  Translation Translate(const Job& job, const Recipe& recipe, bool assemble,
+  Translation Translate(const WorkerJob& job, const Recipe& recipe, bool assemble,
                         std::string& log) const;
 
  private:
-  Strings Arguments(const Job& job, const Recipe& recipe, bool assemble) const;
+  Strings Arguments(const WorkerJob& job, const Recipe& recipe, bool assemble) const;
 
   SharedLibrary builtins_;
   SharedLibrary library_;
@@ -41,11 +41,11 @@ class Nvrtc {
 };
 
 // The file in which nvcc gets the job's text.
-std::string NvccMainFile(const Job& job);
-Translation TranslateWithNvcc(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
-                              std::string& log);
+std::string NvccMainFile(const WorkerJob& job);
+Translation TranslateWithNvcc(const ToolkitLayout& layout, const WorkerJob& job,
+                              const Recipe& recipe, std::string& log);
 // What is defined at the end of the job's text, by nvcc, the host compiler and all headers.
-std::string ListNvccMacros(const ToolkitLayout& layout, const Job& job, std::string& log);
+std::string ListNvccMacros(const ToolkitLayout& layout, const WorkerJob& job, std::string& log);
 
 std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
                      const Recipe& recipe, std::string& log);
@@ -55,7 +55,7 @@ void AssembleTiles(const ToolkitLayout& layout, const Target& target, const Reci
                    Translation& code, std::string& log);
 
 // An unresolved symbol is an error, never a cubin that would fail to load.
-std::string Link(const ToolkitLayout& layout, const Job& job, const Recipe& recipe,
+std::string Link(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
                  std::string& log);
 
 // A fatbin of one uncompressed entry, which every driver reads and none has to unpack.

@@ -42,7 +42,7 @@ void BenchCompiles() {
       daemon.Settle();
       std::this_thread::sleep_for(Seconds(1));  // Nothing of the last sample runs into this one.
       Append(command, options);
-      if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
+      if (text.contains("cute")) command.push_back("-I" + DepsPath("cutlass/include"));
       return MillisOf([&] { MustRun(command); });
     };
     std::array<Samples, 6> samples;
@@ -88,7 +88,7 @@ void BenchCompiles() {
           ReplaceAll(text, "#ifndef SALT", Format("#include \"{}.h\"\n#ifndef SALT", own)));
       Strings command = by_archd ? Strings{peer, "fetch", file}
                                  : Strings{peer, "nvrtc", CudaPath(), file, "k.cubin"};
-      if (Contains(text, "cute")) command.push_back("-I" + DepsPath("cutlass/include"));
+      if (text.contains("cute")) command.push_back("-I" + DepsPath("cutlass/include"));
       daemon.Settle();
       return MillisOf([&] { MustRun(command); });
     };

@@ -80,7 +80,7 @@ class Farm : public World {
     for (const std::string& file : files)
       request.actions.push_back({.name = std::string(NameOf(file)),
                                  .main = Digest::Of(ReadFile(file)),
-                                 .want = {Target{90}}});
+                                 .spec = {Target{90}}});
     const auto cpu_ms = [&] {
       const std::string status = ReadFile(Format("/proc/{}/stat", replica.pid()));
       const auto fields = Split(status, " ");

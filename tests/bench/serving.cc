@@ -71,12 +71,12 @@ class Asker {
 
 void FillStore(const std::string& folder, Result result, uint64_t count) {
   const Digest toolkit = ToolkitIdentity(FindToolkitFiles({CudaPath()}), "").digest();
-  Store store(folder, UINT64_MAX, [](const std::string& /*space*/) { return 0; });
+  Store store(folder, UINT64_MAX, [](const std::string& /*name_space*/) { return 0; });
   for (uint64_t number = 0; number < count; ++number) {
     result.source = SourceDigest(Numbered(number), FileSetDigest({}));
     const Digest key =
         VariantKey(kDefaultNamespace, result.source, {Target{90}, Target{90}}, toolkit);
-    store.Put({std::string(kDefaultNamespace), Shelf::kVariants, key},
+    store.Put({std::string(kDefaultNamespace), EntryKind::kVariants, key},
               SealRecord(key, 0, Encode(result), Packing::kZstd), {"k.cu"});
   }
 }

@@ -61,16 +61,16 @@ TEST_F(Access, TokensAreListedRevokedExpiredHashedAndNeverLogged) {
   EXPECT_EQ(Get(revoked).kernels(), "value<1>");
   EXPECT_EQ(AsOwner({"token", "revoke", "revoked"}).status, 0);
   EXPECT_THAT(Get(revoked).output, FailsWith(3, HasSubstr("revoked")));
-  EXPECT_TRUE(Eventually([&] { return Contains(Get(brief).output.err, "'brief' expired"); }));
+  EXPECT_TRUE(Eventually([&] { return Get(brief).output.err.contains("'brief' expired"); }));
   EXPECT_EQ(AsOwner({"token", "revoke", EndpointOf(kept).token}).status, 1);
 
   // Requests are logged in the background, in order.
-  ASSERT_TRUE(Eventually([&] { return Contains(daemon.log(), "no token of that name"); }));
+  ASSERT_TRUE(Eventually([&] { return daemon.log().contains("no token of that name"); }));
   std::string written = daemon.log();
   for (const auto& entry : std::filesystem::recursive_directory_iterator(daemon.store()))
     written += TryReadFile(entry.path()).value_or("");
   for (const std::string& config : {kept, revoked, brief})
-    EXPECT_FALSE(Contains(written, EndpointOf(config).token.substr(20)));
+    EXPECT_FALSE(written.contains(EndpointOf(config).token.substr(20)));
 
   // The certificate and the tokens outlive the cache.
   daemon.Stop();

@@ -99,7 +99,7 @@ TEST_F(Doctor, TheTinyCudaNnReport) {
               HasSubstr("TCNN_CUDA_ARCHITECTURES=\"86;61\""));
 }
 
-TEST_F(Doctor, G1G3WhatRunsWhere) {
+TEST_F(Doctor, WhatRunsWhere) {
   for (const auto& [image, device, verdict] :
        std::vector<std::tuple<const char*, const char*, const char*>>{
            {"sm_120", "12.1", "0 native"},
@@ -119,7 +119,7 @@ TEST_F(Doctor, G1G3WhatRunsWhere) {
                         "supports 12.4"));
 }
 
-TEST_F(Doctor, G2EachFatbinIsJudgedByItself) {
+TEST_F(Doctor, EachFatbinIsJudgedByItself) {
   Write("good.cu", "__global__ void good() {}\n");
   Write("bad.cu", "__global__ void only_ptx() {}\n");
   Nvcc({"-c", "-Xcompiler=-fPIC", "bad.cu", "-arch=compute_80"});
@@ -141,7 +141,7 @@ TEST_F(Doctor, G2EachFatbinIsJudgedByItself) {
               HasSubstr("Not found, and so not checked: libkernels.so"));
 }
 
-TEST_F(Doctor, G4AHopperKernelBuiltWithoutItsFeatures) {
+TEST_F(Doctor, AHopperKernelBuiltWithoutItsFeatures) {
   const std::string source = SourcePath("tests/gpu/wgmma.cu");
   const std::string cutlass = DepsPath("cutlass/include");
   EXPECT_THAT(Build({source, "-I", cutlass, "-o", "plain.fatbin"}).output.err,

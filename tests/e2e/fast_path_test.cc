@@ -84,7 +84,7 @@ TEST_F(FastPath, PruningKeepsEveryVariableOfTheUsers) {
                                               HasSubstr("in_their_namespace")));
 }
 
-TEST_F(FastPath, S6AnEditBehindThePrecompiledHeader) {
+TEST_F(FastPath, AnEditBehindThePrecompiledHeader) {
   Write("k.cu", "#include <s6.h>\n" + ValueKernel("N + SALT"));
   Write("b/s6.h", "#include \"deep.h\"\n");
   Write("b/deep.h", "#define N 10\n");
@@ -99,7 +99,7 @@ TEST_F(FastPath, S6AnEditBehindThePrecompiledHeader) {
   EXPECT_EQ(Get({"k.cu", "-Ia", "-Ib", "-DSALT=4"}), "value<34> fast");
 }
 
-TEST_F(FastPath, S6bASweptMacroThatAHeaderReads) {
+TEST_F(FastPath, ASweptMacroThatAHeaderReads) {
   int number = 0;
   for (const auto& [header, value] : std::map<std::string, std::string>{
            {"#if V > 5\n#define N 2\n#else\n#define N 1\n#endif\n", "2"},
@@ -122,19 +122,19 @@ TEST_F(FastPath, S6bASweptMacroThatAHeaderReads) {
         << header;
     // What the header does not read can still be swept, unless it hides which macro it read.
     EXPECT_THAT(Get({"k.cu", "-DV=1", "-DSALT=2"}),
-                ::testing::EndsWith(Contains(header, "suppress") ? "02>" : "02> fast"))
+                ::testing::EndsWith(header.contains("suppress") ? "02>" : "02> fast"))
         << header;
   }
 }
 
-TEST_F(FastPath, S6bAssertFollowsNdebug) {
+TEST_F(FastPath, AssertFollowsNdebug) {
   Write(
       "k.cu",
       "#include <cuda/std/cassert>\nextern \"C\" __global__ void k(int n) { assert(n > SALT); }\n");
   for (const char* salt : {"-DSALT=1", "-DSALT=2"}) {
     for (const bool debug : {true, false}) {
       Get({"k.cu", salt, debug ? "-DDEBUG" : "-DNDEBUG", "-o", "k.fatbin"});
-      EXPECT_EQ(Contains(ReadFile("k.fatbin"), "__assertfail"), debug);
+      EXPECT_EQ(ReadFile("k.fatbin").contains("__assertfail"), debug);
     }
   }
   EXPECT_EQ(Counted("precompiled_compiles"), 2);

@@ -39,7 +39,7 @@ TEST_F(Checkouts, HitsWithItsOwnPathsInMessagesAndDepfile) {
               AllOf(HasSubstr(Path("other/include/n.h")), Not(HasSubstr(Path("one")))));
 }
 
-TEST_F(Checkouts, L7APathThatReachesTheOutputMisses) {
+TEST_F(Checkouts, APathThatReachesTheOutputMisses) {
   const std::pair<const char*, const char*> cases[] = {
       {"const char* f = __FILE__;", "-c -x c++"},
       {"#include <cassert>\nvoid f(int x) { assert(x); }", "-c -x c++"},
@@ -55,7 +55,7 @@ TEST_F(Checkouts, L7APathThatReachesTheOutputMisses) {
     const std::string call = Format("{} @/k.cu -o out", options);
     EXPECT_EQ(Second(call), "miss") << source;
     EXPECT_THAT(Ctl({"explain"}).out, HasSubstr("depends on a path")) << source;
-    EXPECT_FALSE(Contains(ReadFile("other/build/out"), Path("one")));
+    EXPECT_FALSE(ReadFile("other/build/out").contains(Path("one")));
   }
 }
 
@@ -65,7 +65,7 @@ TEST_F(Checkouts, AnAbsoluteIncludeIsNotMoved) {
   ASSERT_EQ(In("one", "-c @/h.cpp").how(), "miss");
   Write("one/n.h", "#define NAME after\n");
   EXPECT_EQ(In("other", "-c @/h.cpp").how(), "miss");
-  EXPECT_TRUE(Contains(ReadFile("other/build/h.o"), "after"));
+  EXPECT_TRUE(ReadFile("other/build/h.o").contains("after"));
 }
 
 TEST_F(Checkouts, TheBaseFolderMakesPathsRelative) {
@@ -74,20 +74,20 @@ TEST_F(Checkouts, TheBaseFolderMakesPathsRelative) {
   EXPECT_EQ(Second("-dc @/src/k.cu -I@/include -g -lineinfo -MD", true), "shared hit")
       << Ctl({"explain"}).out;
   const std::string object = ReadFile("other/build/k.o");
-  EXPECT_TRUE(Contains(object, "../include/n.h"));
-  EXPECT_FALSE(Contains(object, Path("one")));
+  EXPECT_TRUE(object.contains("../include/n.h"));
+  EXPECT_FALSE(object.contains(Path("one")));
   EXPECT_THAT(ReadFile("other/build/k.d"), HasSubstr("k.o : ../src/k.cu \\\n"));
 }
 
 TEST_F(Checkouts, APrefixMapHitsToo) {
   WriteBoth("src/h.cpp", "const char* f = __FILE__;\n");
   EXPECT_EQ(Second("-c @/src/h.cpp -Xcompiler -ffile-prefix-map=@=/x"), "shared hit");
-  EXPECT_TRUE(Contains(ReadFile("other/build/h.o"), "/x/src/h.cpp"));
+  EXPECT_TRUE(ReadFile("other/build/h.o").contains("/x/src/h.cpp"));
   // This one leaves the checkout's name in.
   EXPECT_EQ(Second("-c @/src/h.cpp -Xcompiler -ffile-prefix-map=/tmp/archd-=/x"), "miss");
 }
 
-TEST_F(Checkouts, L8IdenticalFilesLinkTogether) {
+TEST_F(Checkouts, IdenticalFilesLinkTogether) {
   WriteBoth("k.cu",
             "namespace { __global__ void k() {} struct S { S() { k<<<1, 1>>>(); } } s; }\n");
   for (const char* how : {"miss", "shared hit"}) {
@@ -100,7 +100,7 @@ TEST_F(Checkouts, L8IdenticalFilesLinkTogether) {
 
 class Projects : public Checkouts, public ::testing::WithParamInterface<const char*> {};
 
-TEST_P(Projects, L4TheSecondCheckoutHitsAndStillRebuilds) {
+TEST_P(Projects, TheSecondCheckoutHitsAndStillRebuilds) {
   WriteBoth("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.25)
 project(p CUDA)
 add_executable(p main.cu n.cu)

@@ -69,7 +69,7 @@ const char* Run(float* x) { hidden<<<1, 1>>>(x); return TEXT __FILE__; }
         continue;
       const std::string bytes = ReadFile(entry.path());
       seen[entry.path()] = Format("{:o} {}", static_cast<int>(entry.status().permissions()),
-                                  Contains(bytes, {"\0", 1}) ? Digest::Of(bytes).Short() : bytes);
+                                  bytes.contains({"\0", 1}) ? Digest::Of(bytes).Short() : bytes);
     }
     return seen;
   }

@@ -266,7 +266,7 @@ size_t WidthWith(size_t tokens, unsigned running = 1) {
       [&] {
         const std::string children = ReadFile(Format("/proc/{0}/task/{0}/children", process.pid()));
         width = std::max(width, Split(children, " ").size());
-        return Contains(ReadFile(Format("/proc/{}/stat", process.pid())), ") Z ");
+        return ReadFile(Format("/proc/{}/stat", process.pid())).contains(") Z ");
       },
       Seconds(600));
   EXPECT_EQ(process.Wait().status, 0);

@@ -42,7 +42,7 @@ TEST_F(LauncherStaleness, AHitStartsNoProgram) {
   EXPECT_EQ(ValuesIn("k.ptx"), "1");
 }
 
-TEST_F(LauncherStaleness, L1EveryPassCounts) {
+TEST_F(LauncherStaleness, EveryPassCounts) {
   Write("k.cu",
         "#ifndef __CUDA_ARCH__\n#include \"host.h\"\n#elif __CUDA_ARCH__ == 800\n"
         "#include \"old.h\"\n#endif\n" +
@@ -61,7 +61,7 @@ TEST_F(LauncherStaleness, L1EveryPassCounts) {
   EXPECT_EQ(Launch(call).how(), "local hit");
 }
 
-TEST_F(LauncherStaleness, L2NativeGpu) {
+TEST_F(LauncherStaleness, NativeGpu) {
   Write("k.cu", ValueKernel("1"));
   for (const auto& [gpu, how] : {std::pair("8.6", "miss"), {"9.0", "miss"}, {"8.6", "local hit"}}) {
     EXPECT_EQ(Launch("-ptx k.cu -arch=native", FakeGpus(gpu)).how(), how) << Why();
@@ -69,7 +69,7 @@ TEST_F(LauncherStaleness, L2NativeGpu) {
   }
 }
 
-TEST_F(LauncherStaleness, L2NativeCpu) {
+TEST_F(LauncherStaleness, NativeCpu) {
   // One compiler, whose idea of "native" differs as it would on another host.
   Write("cc.c", R"(#include <stdlib.h>
 #include <string.h>
@@ -84,11 +84,11 @@ int main(int count, char** words) {
   for (const auto& [cpu, how] :
        {std::pair("core2", "miss"), {"haswell", "miss"}, {"core2", "local hit"}}) {
     EXPECT_EQ(Launch(call, {Format("CPU=-march={}", cpu)}).how(), how) << Ctl({"explain"}).out;
-    EXPECT_EQ(Contains(ReadFile("h.o"), "has_avx2"), cpu == std::string("haswell"));
+    EXPECT_EQ(ReadFile("h.o").contains("has_avx2"), cpu == std::string("haswell"));
   }
 }
 
-TEST_F(LauncherStaleness, L3VariablesAndOptionsFiles) {
+TEST_F(LauncherStaleness, VariablesAndOptionsFiles) {
   Write("k.cu",
         "#if __has_include(<n.h>)\n#include <n.h>\n#endif\n#ifndef N\n#define N 0\n#endif\n" +
             ValueKernel("N"));
@@ -114,7 +114,7 @@ TEST_F(LauncherStaleness, L3VariablesAndOptionsFiles) {
   EXPECT_EQ(Get("-DN=\"1\""), "miss: 2");
 }
 
-TEST_F(LauncherStaleness, L7TimeMacrosAreNotStored) {
+TEST_F(LauncherStaleness, TimeMacrosAreNotStored) {
   for (const char* text : {"__TIME__", "__DATE__", "__TIMESTAMP__", "PASTE(__TI, ME__)"}) {
     Write("h.cpp", Format("#define PASTE(a, b) a##b\nconst char* when = {};\n", text));
     EXPECT_EQ(Launch("-c h.cpp").how(), "time macro");
@@ -123,11 +123,11 @@ TEST_F(LauncherStaleness, L7TimeMacrosAreNotStored) {
   Write("h.cpp", "const char* when = __DATE__;  // Fixed.\n");
   for (const auto& [epoch, year] : {std::pair(100000, "1970"), {1000000000, "2001"}}) {
     EXPECT_EQ(Launch("-c h.cpp", {Format("SOURCE_DATE_EPOCH={}", epoch)}).how(), "miss");
-    EXPECT_TRUE(Contains(ReadFile("h.o"), year));
+    EXPECT_TRUE(ReadFile("h.o").contains(year));
   }
 }
 
-TEST_F(LauncherStaleness, S3OnlyContentCounts) {
+TEST_F(LauncherStaleness, OnlyContentCounts) {
   Write("k.cu", "#include \"n.h\"\n" + ValueKernel("N"));
   Write("n.h", "#define N 1\n");
   const auto written = fs::last_write_time("n.h");
@@ -141,7 +141,7 @@ TEST_F(LauncherStaleness, S3OnlyContentCounts) {
   EXPECT_EQ(Get(), "local hit: 1");
 }
 
-TEST_F(LauncherStaleness, S4ANewFileTakesEffect) {
+TEST_F(LauncherStaleness, ANewFileTakesEffect) {
   Write("k.cu", "#include <sub/cfg.h>\n#if __has_include(\"more.h\")\n#define N 3\n#endif\n" +
                     ValueKernel("N"));
   Write("b/sub/cfg.h", "#define N 1\n");
@@ -168,7 +168,7 @@ TEST_F(LauncherStaleness, ASystemFolderIsFollowedThroughItsLink) {
     fs::remove("current-version");
     fs::create_symlink(version, "current-version");
     EXPECT_EQ(Launch("-c h.cpp -MD -isystem " + Path("current-version")).how(), "miss");
-    EXPECT_TRUE(Contains(ReadFile("h.o"), name));
+    EXPECT_TRUE(ReadFile("h.o").contains(name));
   }
 }
 
@@ -177,11 +177,11 @@ TEST_F(LauncherStaleness, WhatTheAssemblerReadsCounts) {
   for (const char* data : {"first data", "other data"}) {
     Write("data", data);
     EXPECT_EQ(Launch("-c h.cpp").how(), "miss");
-    EXPECT_TRUE(Contains(ReadFile("h.o"), data));
+    EXPECT_TRUE(ReadFile("h.o").contains(data));
   }
 }
 
-TEST_F(LauncherStaleness, S5AnEditDuringTheCompileIsNotStored) {
+TEST_F(LauncherStaleness, AnEditDuringTheCompileIsNotStored) {
   const std::string toolkit = LinkedToolkit(Path("toolkit"));
   fs::remove("toolkit/bin/ptxas");
   Write("toolkit/bin/ptxas",
@@ -215,7 +215,7 @@ TEST_F(LauncherStaleness, TheToolkitCountsByContent) {
   EXPECT_THAT(Why(), HasSubstr("ptxas changed"));
 }
 
-TEST_F(LauncherStaleness, L6AnUnknownPlanRunsNvccWhole) {
+TEST_F(LauncherStaleness, AnUnknownPlanRunsNvccWhole) {
   const std::string toolkit = LinkedToolkit(Path("toolkit"));
   fs::remove("toolkit/bin/nvcc.profile");
   Write("toolkit/bin/nvcc.profile",

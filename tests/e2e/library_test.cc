@@ -83,7 +83,7 @@ TEST_F(Library, LaunchChecksArgumentsAndNamesBrokenLimits) {
   EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
 }
 
-TEST_F(Library, H3AModuleOutlivesItsContext) {
+TEST_F(Library, AModuleOutlivesItsContext) {
   const archd::Kernel kernel = archd::Client().Load({.file = "k.cu"}).Kernel("plain");
   for (int round = 0; round < 2; ++round) {
     kernel.Launch({.shared_bytes = 90 << 10}, 1, CUdeviceptr{0});
@@ -139,7 +139,7 @@ TEST_F(Library, ABatchIsOneExchangeWithAnAnswerForEach) {
   const archd::Batch batch = archd::Client().Start(requests);
   EXPECT_EQ(StatusOf([&] { batch.Load(3); }), ARCHD_INVALID);
   EXPECT_STREQ(batch.Fetch(19).Info().origin, "server");
-  EXPECT_TRUE(Eventually([&] { return Contains(daemon.log(), "\"actions\":19"); }));
+  EXPECT_TRUE(Eventually([&] { return daemon.log().contains("\"actions\":19"); }));
   EXPECT_EQ(daemon.Count("requests") - before, 2);  // With this question.
 }
 
@@ -161,7 +161,7 @@ TEST_F(Library, AsynchronousCacheOnlyAndWithADeadline) {
   EXPECT_STREQ(client.Fetch({.file = "slow.cu"}, {.cache_only = true}).Info().origin, "local");
 }
 
-TEST_F(Library, H1ForkedWorkersAndThreadsFetchToo) {
+TEST_F(Library, ForkedWorkersAndThreadsFetchToo) {
   Write("v.cu", ValueKernel("N"));
   const archd::Client client;
   const auto fetch = [&](int n) {
@@ -207,7 +207,7 @@ TEST_F(Library, TheDriverIsTheOneThatTheRunMeant) {
 // These choose the fake driver's devices.
 using FakeOnly = Library;
 
-TEST_F(FakeOnly, D1M5EachDeviceLoadsItsOwnVariant) {
+TEST_F(FakeOnly, EachDeviceLoadsItsOwnVariant) {
   setenv("FAKE_GPUS", "9.0,8.0", 1);
   Write("cub.cu",
         "#include <cub/thread/thread_operators.cuh>\ntemplate <class Op> __global__ void k() "
@@ -252,7 +252,7 @@ TEST_F(FakeOnly, ALaunchOptsInOnTheDeviceOfItsStream) {
   cuCtxSetCurrent(nullptr);
 }
 
-TEST_F(FakeOnly, D7AFallbackLoads) {
+TEST_F(FakeOnly, AFallbackLoads) {
   setenv("FAKE_GPUS", "15.0", 1);
   setenv("FAKE_DRIVER", "14.0", 1);
   const archd::Module module = archd::Client().Load({.file = "k.cu"});

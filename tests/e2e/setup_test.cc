@@ -43,7 +43,7 @@ TEST_F(Private, OneDaemonStartsAndThePipelineEndsWithTheBuild) {
   const pid_t daemon = PeerProcess(ConnectSocket(PrivateSocket()));
   EXPECT_EQ(Ctl({"stop"}).out, "The private daemon has stopped.\n");
   EXPECT_TRUE(Eventually([&] {
-    return !Contains(TryReadFile(Format("/proc/{}/cmdline", daemon)).value_or(""), "archd");
+    return !TryReadFile(Format("/proc/{}/cmdline", daemon)).value_or("").contains("archd");
   }));
   EXPECT_EQ(Build({"k.cu", "-DN=1"}).origin(), "local");
   EXPECT_EQ(Ctl({"stop"}).out, "No private daemon is running.\n");
@@ -93,7 +93,7 @@ TEST_F(Private, AFolderThatOthersControlIsNotUsed) {
 
 using Guest = WithDaemon;
 
-TEST_F(Guest, H2TheLibraryBringsNothingIntoTheProcess) {
+TEST_F(Guest, TheLibraryBringsNothingIntoTheProcess) {
   Write("k.cu", ValueKernel("1"));
   const std::string library = Program("lib/libarchd.so");
   for (const Strings& order :
@@ -106,7 +106,7 @@ TEST_F(Guest, H2TheLibraryBringsNothingIntoTheProcess) {
     EXPECT_EQ(output.err, "");
     EXPECT_THAT(output.out,
                 AllOf(HasSubstr("libarchd"), Not(HasSubstr("grpc")), Not(HasSubstr("libcuda"))));
-    EXPECT_EQ(Contains(output.out, "protobuf"), order.size() == 2);
+    EXPECT_EQ(output.out.contains("protobuf"), order.size() == 2);
   }
   const std::string symbols = Execute({"nm", "-D", "--defined-only", "-j", library}).out;
   for (const std::string_view symbol : Split(symbols, "\n"))
@@ -120,7 +120,7 @@ TEST_F(Guest, WhatIsPreloadedReplacesNothingOfTheCxxRuntime) {
   }
 }
 
-TEST_F(Guest, R5ALocalCacheThatCannotBeUsedCostsOnlyHits) {
+TEST_F(Guest, ALocalCacheThatCannotBeUsedCostsOnlyHits) {
   Write("k.cu", "#include \"n.h\"\n" + ValueKernel("N"));
   Write("n.h", "#define N 1\n");
   for (const Strings& environment :
@@ -167,7 +167,7 @@ TEST_F(Guest, SettingsAsPeopleSaveThem) {
 
 using Installed = InWorld;
 
-TEST_F(Installed, H4AProxyIsNotAsked) {
+TEST_F(Installed, AProxyIsNotAsked) {
   const Fd proxy(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;

@@ -28,7 +28,7 @@ TEST_F(Sources, HostCodeAndStandardHeadersGoToNvcc) {
               AllOf(HasSubstr("each<"), HasSubstr("fill<int>"), HasSubstr("fill<std::uint8_t>")));
 }
 
-TEST_F(Sources, D9ToolkitHeadersNeedNoOption) {
+TEST_F(Sources, ToolkitHeadersNeedNoOption) {
   Write("k.cu",
         "#include <cuda_fp16.h>\n#include <cooperative_groups.h>\n#include "
         "<cub/warp/warp_reduce.cuh>\n__global__ void k(__half*) {}\n");
@@ -139,7 +139,7 @@ TEST_F(Sources, SeveralFilesAndArchitecturesMakeFatbinsThatCuobjdumpReads) {
               AllOf(HasSubstr("sm_61.cubin"), HasSubstr("sm_90a.cubin"), HasSubstr("sm_90.ptx")));
 }
 
-TEST_F(Sources, H5LargeHeadersImagesAndLogs) {
+TEST_F(Sources, LargeHeadersImagesAndLogs) {
   std::string text;
   for (int i = 0; i < 25; ++i) {
     std::string header = "// ";

@@ -21,7 +21,7 @@ class Staleness : public WithDaemon, public ::testing::WithParamInterface<const 
 INSTANTIATE_TEST_SUITE_P(, Staleness, ::testing::Values("nvrtc", "nvcc"),
                          [](const auto& info) { return info.param; });
 
-TEST_P(Staleness, S1AHeaderTwoIncludesDeep) {
+TEST_P(Staleness, AHeaderTwoIncludesDeep) {
   Write("src/k.cu", "#include <outer.h>\n" + ValueKernel("N"));
   Write("inc/outer.h", "#include \"deep/inner.h\"\n");
   Write("inc/deep/inner.h", "#define N 1\n");
@@ -32,7 +32,7 @@ TEST_P(Staleness, S1AHeaderTwoIncludesDeep) {
   EXPECT_EQ(Counted("compiles"), 2);
 }
 
-TEST_P(Staleness, S2ComputedIncludes) {
+TEST_P(Staleness, ComputedIncludes) {
   Write("src/k.cu", "#define NAME(x) <x.h>\n#include NAME(outer)\n" + ValueKernel("N"));
   Write("inc/outer.h", "#define INNER \"inner.h\"\n#include INNER\n");
   Write("inc/inner.h", "#define N 1\n");
@@ -47,7 +47,7 @@ TEST_P(Staleness, S2ComputedIncludes) {
   EXPECT_EQ(Counted("compiles"), 2);
 }
 
-TEST_P(Staleness, S3SameLengthAndOlderTimeThenATouch) {
+TEST_P(Staleness, SameLengthAndOlderTimeThenATouch) {
   Write("src/k.cu", "#include \"n.h\"\n" + ValueKernel("N"));
   const std::string header = Write("src/n.h", "#define N 1\n");
   ASSERT_TRUE(
@@ -63,7 +63,7 @@ TEST_P(Staleness, S3SameLengthAndOlderTimeThenATouch) {
   EXPECT_EQ(Get().origin(), "local");
 }
 
-TEST_P(Staleness, S4AFileThatAppears) {
+TEST_P(Staleness, AFileThatAppears) {
   Write("src/k.cu",
         "#include <cfg.h>\n#define PROBE \"probe.h\"\n#if __has_include(<extra.h>)\n#define E "
         "10\n#else\n#define E 0\n#endif\n"
@@ -81,7 +81,7 @@ TEST_P(Staleness, S4AFileThatAppears) {
   EXPECT_EQ(Get({"-Ia", "-Ib"}).kernels(), "value<12>");
 }
 
-TEST_P(Staleness, S11AClientHeaderShadowsOneThatTheToolkitIncludes) {
+TEST_P(Staleness, AClientHeaderShadowsOneThatTheToolkitIncludes) {
   const bool nvcc = GetParam() == std::string("nvcc");
   Write("src/k.cu", Format("#include <{}>\n#ifndef MINE\n#define MINE 0\n#endif\n",
                            nvcc ? "cstdint" : "cuda/std/cstddef") +
@@ -110,7 +110,7 @@ TEST_P(Staleness, PathsWithDotsAndOneFileUnderTwoNames) {
   EXPECT_EQ(Get({"-Icommon", "-I./common/"}).kernels(), "value<1111>");
 }
 
-TEST_P(Staleness, M2M3M4AHitIsWhole) {
+TEST_P(Staleness, AHitIsWhole) {
   Write("src/k.cu",
         "namespace { template <class T, int N> __global__ void k(T*) { int unused; } }\n");
   const Built cold = Get({"--kernel", "k<size_t, 4>"});
@@ -126,7 +126,7 @@ TEST_P(Staleness, M2M3M4AHitIsWhole) {
   EXPECT_EQ(Counted("compiles"), 1);
 }
 
-TEST_P(Staleness, R6ABrokenKernelFailsEachTimeInTheUsersOwnPaths) {
+TEST_P(Staleness, ABrokenKernelFailsEachTimeInTheUsersOwnPaths) {
   Write("src/k.cu", "#include <cuda_fp16.h>\n#include <bad.h>\n" + ValueKernel("1"));
   Write("my inc/bad.h", "\n\n__device__ int f() { return nonsense; }\n");
   for (int i = 0; i < 3; ++i) {
@@ -141,7 +141,7 @@ TEST_P(Staleness, R6ABrokenKernelFailsEachTimeInTheUsersOwnPaths) {
 
 using Freshness = WithDaemon;
 
-TEST_F(Freshness, S5ASourceThatChangesDuringTheCompile) {
+TEST_F(Freshness, ASourceThatChangesDuringTheCompile) {
   Write("k.cu", "#include \"n.h\"\n" + SlowKernel("kN"));
   Write("n.h", "enum { kN = 1 };\n");
   Process build(BuildCommand({"k.cu"}));
@@ -154,7 +154,7 @@ TEST_F(Freshness, S5ASourceThatChangesDuringTheCompile) {
   EXPECT_EQ(again.origin(), "local");
 }
 
-TEST_F(Freshness, S5AHeaderThatChangesBetweenScanAndUpload) {
+TEST_F(Freshness, AHeaderThatChangesBetweenScanAndUpload) {
   Write("k.cu", "#include \"n.h\"\n" + ValueKernel("N"));
   Write("n.h", "#define N 51\n");
   daemon.Pause();
@@ -169,7 +169,7 @@ TEST_F(Freshness, S5AHeaderThatChangesBetweenScanAndUpload) {
   EXPECT_EQ(Build({"k.cu"}).kernels(), "value<51>");
 }
 
-TEST_F(Freshness, S7EachOptionHasItsOwnKeyAndItsOwnCode) {
+TEST_F(Freshness, EachOptionHasItsOwnKeyAndItsOwnCode) {
   Write("k.cu",
         "#include <cuda/std/cstdint>\nextern \"C\" __global__ void k(float* x) { for (int i = 0; i "
         "< 9; ++i) x[i] = x[i + 1] / sinf(*x); }\n");
@@ -189,12 +189,12 @@ TEST_P(Staleness, DebugInformationNamesNoFolderOfTheDaemons) {
   Write("src/h.h", "__device__ int f() { return threadIdx.x; }\n");
   for (const char* option : {"-G", "-lineinfo"}) {
     EXPECT_EQ(Get({"-o", "k.fatbin", "--", option}).kernels(), "k");
-    EXPECT_TRUE(Contains(ReadFile("k.fatbin"), "k.cu"));
-    EXPECT_FALSE(Contains(ReadFile("k.fatbin"), "/tmp/archd-")) << option;
+    EXPECT_TRUE(ReadFile("k.fatbin").contains("k.cu"));
+    EXPECT_FALSE(ReadFile("k.fatbin").contains("/tmp/archd-")) << option;
   }
 }
 
-TEST_F(Freshness, S9R4DamagedAndSwappedLocalEntriesAreReplaced) {
+TEST_F(Freshness, DamagedAndSwappedLocalEntriesAreReplaced) {
   Write("a.cu", ValueKernel("1"));
   Write("b.cu", ValueKernel("2"));
   const auto entries = [&] {
@@ -222,7 +222,7 @@ TEST_F(Freshness, S9R4DamagedAndSwappedLocalEntriesAreReplaced) {
   EXPECT_EQ(Ctl({"cache", "--json"}).json()["damaged"], 1);
 }
 
-TEST_F(Freshness, M1AnotherFolderAndAnotherWayOfSavingHit) {
+TEST_F(Freshness, AnotherFolderAndAnotherWayOfSavingHit) {
   Write("one/k.cu", "#include \"../inc/n.h\"\n#include <m.h>\n" + ValueKernel("N + M"));
   Write("inc/n.h", "#define N \\\n 1\n");
   Write("lib/m.h", "#define M 2\n");
@@ -239,7 +239,7 @@ TEST_F(Freshness, M1AnotherFolderAndAnotherWayOfSavingHit) {
 
 using OwnToolkit = InWorld;
 
-TEST_F(OwnToolkit, S8AToolkitThatChangesUnderTheDaemon) {
+TEST_F(OwnToolkit, AToolkitThatChangesUnderTheDaemon) {
   const std::string first = ScriptedToolkit("first", "echo by first");
   fs::create_symlink(first, "cuda");
   const Daemon& daemon = StartDaemon({"--toolkit", Path("cuda")});
@@ -273,7 +273,7 @@ TEST_F(OwnToolkit, S8AToolkitThatChangesUnderTheDaemon) {
   EXPECT_THAT(Ctl({"explain"}).out, HasSubstr("toolkit changed: its ptxas"));
 }
 
-TEST_F(OwnToolkit, S10TheDaemonsEnvironmentReachesNoCompile) {
+TEST_F(OwnToolkit, TheDaemonsEnvironmentReachesNoCompile) {
   Write("extra/injected.h", "");
   StartDaemon({}, {"NVCC_APPEND_FLAGS=-DINJECTED", "NVCC_PREPEND_FLAGS=-DINJECTED",
                    "CPATH=" + Path("extra"), "CPLUS_INCLUDE_PATH=" + Path("extra")});
@@ -283,7 +283,7 @@ TEST_F(OwnToolkit, S10TheDaemonsEnvironmentReachesNoCompile) {
     EXPECT_EQ(Build({"k.cu", "--compiler", compiler}).kernels(), "value<1>");
 }
 
-TEST_F(OwnToolkit, M3ARestartCompilesNothing) {
+TEST_F(OwnToolkit, ARestartCompilesNothing) {
   Daemon& daemon = StartDaemon();
   Write("k.cu", "namespace { __global__ void hidden() {} }\n");
   const Built first = Build({"k.cu"});

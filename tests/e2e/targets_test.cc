@@ -26,7 +26,7 @@ class Targets : public WithDaemon {
   }
 };
 
-TEST_F(Targets, D1EachVisibleDeviceGetsItsOwn) {
+TEST_F(Targets, EachVisibleDeviceGetsItsOwn) {
   const auto visible = [](const char* list) {
     Strings environment = FakeGpus("12.0,8.6");
     environment.push_back(Format("CUDA_VISIBLE_DEVICES={}", list));
@@ -38,7 +38,7 @@ TEST_F(Targets, D1EachVisibleDeviceGetsItsOwn) {
   EXPECT_EQ(Ctl({"device", "--json"}, visible("1,0")).json()[1]["capability"], "12.0");
 }
 
-TEST_F(Targets, D3WhatTheSourceNeeds) {
+TEST_F(Targets, WhatTheSourceNeeds) {
   EXPECT_EQ(Plan({"--needs", "sm_90a", "-o", "k.fatbin"}, FakeGpus("9.0")), "sm_90a by 13");
   EXPECT_EQ(OnlyEntry(ReadFile("k.fatbin")).target.ToString(), "sm_90a");
   EXPECT_THAT(
@@ -51,7 +51,7 @@ TEST_F(Targets, D3WhatTheSourceNeeds) {
   EXPECT_EQ(Plan({"--needs", "sm_90a,sm_100f", "--arch", "10.3"}), "sm_103a by 13");
 }
 
-TEST_F(Targets, D4D6TheDriverAndTheDeviceChooseTheToolkit) {
+TEST_F(Targets, TheDriverAndTheDeviceChooseTheToolkit) {
   EXPECT_EQ(Plan({}, FakeGpus("8.6", "12.4")), "sm_86 by 12.9");
   EXPECT_EQ(Plan({}, FakeGpus("6.1", "13.0")), "sm_61 by 12.9");
   EXPECT_EQ(Build({"k.cu", "--arch", "6.1"}).output.err, "");
@@ -69,7 +69,7 @@ TEST_F(Targets, D4D6TheDriverAndTheDeviceChooseTheToolkit) {
   EXPECT_THAT(Plan({"--arch", "sm_35"}), HasSubstr("needs CUDA 11.8 or older"));
 }
 
-TEST_F(Targets, D5AnOlderDriverOfTheSameMajorHits) {
+TEST_F(Targets, AnOlderDriverOfTheSameMajorHits) {
   EXPECT_EQ(Plan({}, FakeGpus("8.6", "12.8")), "sm_86 by 12.9");
   NewNode();
   EXPECT_EQ(Plan({"-o", "k.fatbin"}, FakeGpus("8.6", "12.2")), "sm_86 by 12.9");
@@ -81,12 +81,12 @@ TEST_F(Targets, D5AnOlderDriverOfTheSameMajorHits) {
   EXPECT_EQ(Plan({}, FakeGpus("8.6", "12.2")), "sm_86 by 12.9");
 }
 
-TEST_F(Targets, D7ADeviceNewerThanEveryToolkit) {
+TEST_F(Targets, ADeviceNewerThanEveryToolkit) {
   EXPECT_EQ(Plan({}, FakeGpus("12.7", "14.0")), "sm_121f by 13 as fallback");
   EXPECT_EQ(Plan({}, FakeGpus("15.0", "14.0")), "compute_121 by 13 as fallback");
 }
 
-TEST_F(Targets, D8NoGpuAndNoTarget) {
+TEST_F(Targets, NoGpuAndNoTarget) {
   for (const char* gpus : {"", "stub"})
     EXPECT_THAT(Plan({}, FakeGpus(gpus)),
                 ::testing::StartsWith("2 archctl: No GPU found; name a target"));

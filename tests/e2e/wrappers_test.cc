@@ -125,7 +125,7 @@ esac)");
     const Launched launched = LaunchWith(RealNvcc(), call, {Format("EXTRA={}", extra)});
     EXPECT_EQ(launched.how(), how);
     EXPECT_EQ(launched.output.err, Format("compiling with {}\n", extra));
-    EXPECT_EQ(Contains(ReadFile("k.o"), ".data.a_variable"), extra[1] == 'f');
+    EXPECT_EQ(ReadFile("k.o").contains(".data.a_variable"), extra[1] == 'f');
   }
 }
 
@@ -136,7 +136,7 @@ TEST_F(LauncherWrappers, DebugInformationThatAHostScriptAddsTiesTheResultToItsFo
     Strings command = NvccCommand(call);
     command[1] = RealNvcc();
     EXPECT_EQ(CountLaunches(folder, command).how(), "miss");
-    EXPECT_TRUE(Contains(ReadFile(Format("{}/h.o", folder)), Path(folder)));
+    EXPECT_TRUE(ReadFile(Format("{}/h.o", folder)).contains(Path(folder)));
   }
 }
 

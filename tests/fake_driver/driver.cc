@@ -81,7 +81,7 @@ int Version() {
   return tenths / 10 * 1000 + tenths % 10 * 10;
 }
 
-int MostSharedBytes(int sm) {
+int MaxSharedBytes(int sm) {
   return (sm == 90 || sm == 100 ? 227 : sm == 80 ? 163 : sm >= 86 ? 99 : 48) << 10;
 }
 
@@ -247,7 +247,7 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
                               CUdevice device) {
   if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
     return Give(&kernel->on_device.at(device).large_clusters, value != 0);
-  return value > MostSharedBytes(Visible().at(device))
+  return value > MaxSharedBytes(Visible().at(device))
              ? CUDA_ERROR_INVALID_VALUE
              : Give(&kernel->on_device.at(device).shared_bytes, value);
 }

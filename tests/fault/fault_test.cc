@@ -106,7 +106,7 @@ TEST_F(Faults, TheDaemonIsKilledAndComesBack) {
   daemon.Start();
   // The gate is still closed, so it cannot have ended by itself.
   EXPECT_TRUE(Eventually([&] {
-    return !Contains(TryReadFile(Format("/proc/{}/cmdline", compiler)).value_or(""), "archd");
+    return !TryReadFile(Format("/proc/{}/cmdline", compiler)).value_or("").contains("archd");
   }));
   gate.Open();
   for (Process& client : clients) EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
@@ -166,7 +166,7 @@ TEST_F(Faults, SigtermDrains) {
   Process client(BuildCommand({"k.cu", "-DN=1"}), {"ARCHD_PATIENCE=0"});
   Compiler(daemon);
   kill(daemon.pid(), SIGTERM);
-  ASSERT_TRUE(Eventually([&] { return Contains(daemon.log(), "draining"); }));
+  ASSERT_TRUE(Eventually([&] { return daemon.log().contains("draining"); }));
   gate.Open();
   EXPECT_EQ(ReadBuild(client.Wait()).kernels(), "value<1>");
   daemon.Stop();
@@ -197,7 +197,7 @@ TEST_F(Faults, EveryReplyIsRightThroughSeededKills) {
       for (std::minstd_rand random(seed + 1); !stop.stop_requested(); ++answers) {
         const uint64_t n = random() % (random() % 4 == 0 ? 400 : 10);
         const Batch batch(
-            config, {{.text = text, .options = {Format("-DN={}", n)}, .want = {Target{90}}}}, {});
+            config, {{.text = text, .options = {Format("-DN={}", n)}, .spec = {Target{90}}}}, {});
         std::string answer;
         const std::string error =
             ErrorOf([&] { answer = batch.Get(0)->result.kernels.at(0).signature; });
@@ -255,6 +255,53 @@ TEST_F(Faults, AThousandClientsGetNoErrorAndMemoryStaysFlat) {
   RecordProperty("resident_bytes", Format("{} then {}", before, daemon.Count("resident_bytes")));
 #ifndef __SANITIZE_ADDRESS__  // Its quarantine holds freed memory.
   EXPECT_LT(daemon.Count("resident_bytes"), before + (16 << 20));
+#endif
+}
+
+TEST_F(Faults, TenThousandWaitersHoldNoThreadAndShareOneImage) {
+  constexpr size_t kWaiters = 10'000;
+  constexpr size_t kImageBytes = 5 << 20;
+  const std::string toolkit = ScriptedToolkit("toolkit", gate.Script() + R"(
+"${0%/*}/real-ptxas" "$@" || exit
+[[ $* != *tmp/code.cubin* ]] || cat "${0%/*}/../include/noise" >>tmp/code.cubin
+exit)");
+  std::string noise(kImageBytes, 0);
+  std::ranges::generate(noise, std::mt19937());
+  Write("toolkit/include/noise", noise);
+  gate.Close();
+  const Daemon& daemon = StartDaemon({"--toolkit", toolkit, "--jobs=2"}, {"ARCHD_LOG=info"});
+  const auto status = [&](const std::string& name) {
+    const std::string text = ReadFile(Format("/proc/{}/status", daemon.pid()));
+    return std::stoull(text.substr(text.find(name + ":") + name.size() + 1));
+  };
+  const std::string text = "#include <toolkit.h>\n" + ValueKernel("1");
+  std::vector<Wire> wires;
+  while (wires.size() < 50) wires.emplace_back(Endpoint{daemon.address()}, true);
+  wires[0].Call(PutBlobsRequest{{{Digest::Of(text), text}}});
+  std::vector<std::move_only_function<Wire::Answer()>> calls;
+  const auto start = [&](size_t count) {
+    for (size_t i = 0; i < count; ++i)
+      calls.push_back(
+          wires[i % wires.size()].Start(ResolveRequest::kMethod, Encode(Wire::Compile(text))));
+  };
+
+  start(kWaiters);
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("misses") == kWaiters; }));
+  const uint64_t threads = status("Threads");
+  gate.Open();
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("compiles") == 1; }));
+  start(200);  // Hits share it too.
+  ASSERT_TRUE(Eventually([&] { return daemon.Count("hits") == 200; }));
+  for (size_t i = 0; i < Scale("TEST_READERS", 20); ++i) {
+    const Wire::Answer answer = calls[i]();
+    ASSERT_EQ(answer.status, 0) << answer.message;
+    ASSERT_GT(Decode<ResolveReply>(answer.replies.back()).outcomes.at(0).record.size(),
+              kImageBytes);
+  }
+  RecordProperty("daemon", Format("{} threads, {} KiB at most", threads, status("VmHWM")));
+  EXPECT_LT(threads, 100);
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  EXPECT_LT(status("VmHWM"), 500'000'000 / 1024);
 #endif
 }
 

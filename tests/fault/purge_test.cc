@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "common/model/record.h"
-#include "server/farm/ledger.h"
+#include "server/farm/admin_log.h"
 #include "tests/fault/farm.h"
 #include "tests/fault/gate.h"
 
@@ -81,7 +81,7 @@ TEST_F(Purging, ASourceGoesWithTheHeadersThatNoOtherUsesEvenIfItNeverBuilt) {
   ASSERT_EQ(FilesOn(daemon), kFiles);
   const auto on_disk = [&] {
     return std::ranges::any_of(ListFolder(daemon.store() + "/cache"), [&](const std::string& name) {
-      return Contains(TryReadFile(daemon.store() + "/cache/" + name).value_or(""), "in secret");
+      return TryReadFile(daemon.store() + "/cache/" + name).value_or("").contains("in secret");
     });
   };
   ASSERT_TRUE(on_disk());
@@ -193,7 +193,7 @@ TEST_F(PurgingAFarm, ASweepThatIsCutShortGoesOnAfterARestart) {
   elsewhere.Stop();
   Daemon& replica = AddReplica({}, true);
   to_minio.Tap([&](std::string_view request) {
-    if (Contains(request, "prefix=cache")) to_minio.Cut();
+    if (request.contains("prefix=cache")) to_minio.Cut();
   });
   ASSERT_EQ(Ctl({"purge", "--source", "secret.cu"}, AsOwner(replica)).status, 0);
   replica.Kill();
@@ -222,7 +222,7 @@ TEST_F(PurgingAFarm, WhatAReplicaUploadsBeforeItLearnsOfAPurgeGoesToo) {
   Build({"other.cu"}, AsOwner(first));
   for (const char* source : {"secret.cu", "broken.cu"})
     EXPECT_EQ(Ctl({"purge", "--source", source}, AsOwner(first)).status, 0);
-  EXPECT_TRUE(Eventually([&] { return Contains(first.log(), "bucket swept"); }));
+  EXPECT_TRUE(Eventually([&] { return first.log().contains("bucket swept"); }));
   for (const auto& [name, bytes] : uploads) bucket.Put(name, bytes);
   EXPECT_EQ(FilesInBucket(), kFiles);
   late.Resume();
@@ -237,10 +237,10 @@ TEST_F(PurgingAFarm, TwoPurgesWithOneNumberBothHold) {
   Publish(wire, "first");
   Publish(wire, "second");
   ASSERT_TRUE(Uploaded(replica));
-  // As a replica writes it that listed the ledger at the same moment.
+  // As a replica writes it that listed the admin log at the same moment.
   const uint64_t before = Epoch(wire);
-  const Ledger::Entry entry{"000000000001-0123456789abcdef", 1, Ledger::Kind::kPurge,
-                            Encode(PurgeRequest{.source = "second.cu"})};
+  const AdminLog::Entry entry{"000000000001-0123456789abcdef", 1, AdminLog::Kind::kPurge,
+                              Encode(PurgeRequest{.source = "second.cu"})};
   Bucket(minio.url())
       .Put("state/ledger/" + entry.name,
            SealRecord(Digest::Of(entry.name), 0, Encode(entry), Packing::kPlain));
@@ -266,8 +266,9 @@ TEST_F(PurgingAFarm, PublishersAreInheritedThroughTheBucketAndOtherEpochsStay) {
 
   const uint64_t before = Epoch(on_second);
   const uint64_t bystander = Epoch(Wire({second.address()}));
-  ASSERT_EQ(Wire({first.address()}).Call(PurgeRequest{.space = "team", .token = "leaked"}).status,
-            0);
+  ASSERT_EQ(
+      Wire({first.address()}).Call(PurgeRequest{.name_space = "team", .token = "leaked"}).status,
+      0);
   ASSERT_TRUE(Eventually([&] { return Epoch(on_second) != before; }));
   EXPECT_EQ(Epoch(Wire({second.address()})), bystander);
   AddReplica();

@@ -110,11 +110,10 @@ TEST_F(Replicas, AnEmptyDiskServesAllAndTheHotTierNeedsNeitherService) {
   EXPECT_EQ(fresh.Count("compiles"), 0);
   EXPECT_THAT(Ctl({"warm", "--arch", "8.6"}, At(fresh)).out, HasSubstr("20 variants: 20 compiled"));
 
-  // The ledger and the job board are polled, but nothing is asked for each hit.
+  // The admin log and the job board are polled, but nothing is asked for each hit.
   ASSERT_TRUE(Healthy());
   const auto entries_asked_for = std::make_shared<std::atomic<int>>();
-  to_minio.Tap(
-      [=](std::string_view request) { *entries_asked_for += Contains(request, "cache/"); });
+  to_minio.Tap([=](std::string_view request) { *entries_asked_for += request.contains("cache/"); });
   redis.Ask({"CONFIG", "RESETSTAT"});
   EXPECT_TRUE(Builds(files, At(fresh)));
   EXPECT_EQ(*entries_asked_for, 0);
@@ -310,7 +309,7 @@ TEST_F(Replicas, AChangeToTheTokensWhoseAnswerIsLostIsNotMadeAgain) {
   });
   Process client({Program("bin/archctl"), "token", "create", "lost", "--role", "read"}, {config});
   ASSERT_TRUE(
-      Eventually([&] { return Contains(Ctl({"token", "list"}, AsOwner(daemon)).out, "lost"); }));
+      Eventually([&] { return Ctl({"token", "list"}, AsOwner(daemon)).out.contains("lost"); }));
   to_minio.Tap(nullptr);
   line.HangUp();
   EXPECT_THAT(client.Wait(), FailsWith(3, HasSubstr("may have been made")));

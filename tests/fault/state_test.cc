@@ -56,7 +56,7 @@ TEST_F(DiskFaults, ADefaultStoreWithTokensIsNotPassedOverForAnEmptyOne) {
   WriteFile(store + "/state/tokens", "");
   fs::create_symlink("FORMAT", store + "/FORMAT");
   const Process daemon({Program("bin/archd"), "--listen", "127.0.0.1:0"});
-  ASSERT_TRUE(Eventually([&] { return Contains(daemon.err(), "store-"); }));
+  ASSERT_TRUE(Eventually([&] { return daemon.err().contains("store-"); }));
   EXPECT_THAT(daemon.err(), HasSubstr("archd: cannot open " + store));
 }
 
@@ -137,7 +137,7 @@ TEST_F(BucketFaults, AReplicaNeverSwapsItsCertificate) {
   first.Start();
   EXPECT_EQ(Status(config, first), 0);
   EXPECT_EQ(Status(config, AddReplica()), 0);
-  EXPECT_TRUE(Eventually([&] { return Contains(stranger.log(), "differs from the farm's"); }));
+  EXPECT_TRUE(Eventually([&] { return stranger.log().contains("differs from the farm's"); }));
 }
 
 TEST_F(BucketFaults, JoiningOrLeavingAFarmLocksNoClientOut) {

@@ -8,33 +8,35 @@
 namespace archd::impl::test {
 namespace {
 
-const StoreKey kKey{"team", Shelf::kVariants, Digest::Of("variant")};
+const StoreKey kKey{"team", EntryKind::kVariants, Digest::Of("variant")};
 
 std::string RecordOf(std::string_view body) {
   return SealRecord(kKey.digest, 0, body, Packing::kPlain);
 }
 
-// It learns of other replicas' changes only when its ledger is synced.
+// It learns of other replicas' changes only when its admin log is synced.
 struct Parts {
   explicit Parts(const std::string& path, const std::string& url = "")
       : folder(path),
         bucket(url.empty() ? nullptr : std::make_unique<Bucket>(url)),
-        ledger(bucket ? std::make_unique<Ledger>(*bucket, folder) : nullptr) {}
+        admin_log(bucket ? std::make_unique<AdminLog>(*bucket, folder) : nullptr) {}
 
-  uint64_t Epoch(const std::string& space) const { return purges.Epoch({}, {space}); }
+  uint64_t Epoch(const std::string& name_space) const { return purges.Epoch({}, {name_space}); }
+  void MoveEpoch() { purges.Replace({"team", EntryKind::kVariants, Digest::Of("other")}, "", {}); }
   std::string Served() {
-    const std::optional<std::string> record = tiers.Fetch(kKey);
+    const std::optional<std::string> record = tiered_store.Fetch(kKey);
     return record ? BodyOf(*record) : "nothing";
   }
 
   StoreFolder folder;
   std::unique_ptr<Bucket> bucket;
-  std::unique_ptr<Ledger> ledger;
-  Tokens tokens{folder, ledger.get()};
-  Store store{folder.cache(), 1 << 30, [](const std::string& /*space*/) { return 0; }};
-  Tiers tiers{store, bucket.get()};
-  PrecompiledHeaders headers{folder.memo(), 0};
-  Purges purges{folder, tiers, headers, tokens, ledger.get()};
+  std::unique_ptr<AdminLog> admin_log;
+  Tokens tokens{folder, admin_log.get()};
+  Store store{folder.cache(), 1 << 30, [](const std::string& /*name_space*/) { return 0; }};
+  TieredStore tiered_store{store, bucket.get()};
+  Scheduler scheduler{{}};
+  PchPolicy headers{folder.memo(), 0, scheduler, nullptr};
+  Purges purges{folder, tiered_store, headers, tokens, admin_log.get()};
 };
 
 using StoreParts = WithBucket;
@@ -43,10 +45,10 @@ TEST_F(StoreParts, AMovedEpochIsTheNamespacesOwnAndOutlivesARestart) {
   for (const std::string& url : {std::string(), minio.url()}) {
     const std::string path = Path(url.empty() ? "alone" : "replica");
     std::optional<Parts> parts(std::in_place, path, url);
-    parts->tiers.Put(kKey, RecordOf("kept"), {});
+    parts->tiered_store.Put(kKey, RecordOf("kept"), {});
     const uint64_t before = parts->Epoch("team");
     const uint64_t other = parts->Epoch("other");
-    parts->purges.MoveEpoch("team");
+    parts->MoveEpoch();
     const uint64_t after = parts->Epoch("team");
     EXPECT_NE(after, before);
     parts.emplace(path, url);
@@ -60,7 +62,7 @@ TEST_F(StoreParts, AMovedEpochIsTheNamespacesOwnAndOutlivesARestart) {
 
 TEST_F(StoreParts, AnEpochFromBeforeJoiningAFarmDoesNotComeBack) {
   const uint64_t before = Parts(Path("store")).Epoch("team");
-  Parts(Path("store"), minio.url()).purges.MoveEpoch("team");
+  Parts(Path("store"), minio.url()).MoveEpoch();
   EXPECT_NE(Parts(Path("store")).Epoch("team"), before);
 }
 
@@ -68,7 +70,7 @@ TEST_F(StoreParts, AReplacedRecordIsServedNowhere) {
   Parts alone(Path("alone"));
   Parts first(Path("first"), minio.url());
   Parts second(Path("second"), minio.url());
-  for (Parts* parts : {&alone, &first}) parts->tiers.Put(kKey, RecordOf("wrong"), {});
+  for (Parts* parts : {&alone, &first}) parts->tiered_store.Put(kKey, RecordOf("wrong"), {});
   ASSERT_TRUE(Eventually([&] { return second.Served() == "wrong"; }));
   for (Parts* parts : {&alone, &first}) {
     const uint64_t before = parts->Epoch("team");
@@ -76,24 +78,24 @@ TEST_F(StoreParts, AReplacedRecordIsServedNowhere) {
     EXPECT_EQ(parts->Served(), "right");
     EXPECT_NE(parts->Epoch("team"), before);
   }
-  second.ledger->Sync();
+  second.admin_log->Sync();
   EXPECT_NE(second.Served(), "wrong");
   EXPECT_EQ(second.Epoch("team"), first.Epoch("team"));
   EXPECT_TRUE(Eventually([&] { return second.Served() == "right"; }));
-  EXPECT_FALSE(second.tiers.Adopt(kKey, RecordOf("wrong"), {}));
+  EXPECT_FALSE(second.tiered_store.Adopt(kKey, RecordOf("wrong"), {}));
 }
 
 TEST_F(StoreParts, APurgeReadsLabelsOfAnySizeAndOfTheFirstFormat) {
   Parts parts(Path("replica"), minio.url());
-  Label large{.token = "runner"};
+  EntryMetadata large{.token = "runner"};
   for (int i = 0; i < 1000; ++i) large.publishers.push_back({"team", std::to_string(i)});
   parts.bucket->Put(ObjectName(kKey), ObjectHead(kKey, large) + RecordOf("derived"));
   parts.purges.Purge(parts.tokens.Trusted("owner", Role::kAdmin), {.token = "999"});
   EXPECT_TRUE(Eventually([&] { return Objects("cache/").empty(); }));
 
-  // Such a label has the number of the last purge, and no ids.
-  EXPECT_FALSE(parts.tiers.Adopt(kKey, RecordOf("before"), {.token = "999", .purges = 0}));
-  EXPECT_TRUE(parts.tiers.Adopt(kKey, RecordOf("after"), {.token = "999", .purges = 1}));
+  // Such metadata has the number of the last purge, and no ids.
+  EXPECT_FALSE(parts.tiered_store.Adopt(kKey, RecordOf("before"), {.token = "999", .purges = 0}));
+  EXPECT_TRUE(parts.tiered_store.Adopt(kKey, RecordOf("after"), {.token = "999", .purges = 1}));
 }
 
 using CrashGuardDeathTest = InWorld;

@@ -5,7 +5,7 @@
 #include "client/doctor/gpus.h"
 #include "client/doctor/wording.h"
 #include "client/launcher/call/arguments.h"
-#include "client/launcher/call/places.h"
+#include "client/launcher/call/path_remapper.h"
 #include "client/launcher/call/words.h"
 #include "client/launcher/result/preprocessed.h"
 #include "common/image/names.h"
@@ -42,7 +42,7 @@ void Call(std::string_view bytes) {
   for (const Action& action : request.actions) {
     Validate(action);
     MakeRecipe(action.options, action.compiler);
-    RequestKey(SourceDigest(action, {}), action.want);
+    RequestKey(SourceDigest(action, {}), action.spec);
   }
 }
 
@@ -92,9 +92,9 @@ void Words(std::string_view text) {
 }
 
 void NvccCall(std::string_view text) {
-  const launcher::Places places({"/a", "/b/c"});
-  if (places.Concrete(places.AbstractText(text)) != text) abort();
-  if (Contains(text, "opt")) return;  // An options file would be read from this machine.
+  const launcher::PathRemapper remapper({"/a", "/b/c"});
+  if (remapper.Concrete(remapper.AbstractText(text)) != text) abort();
+  if (text.contains("opt")) return;  // An options file would be read from this machine.
   const launcher::Arguments arguments = launcher::Arguments::Parse(launcher::SplitFlags(text));
   arguments.DepfilePath();
   arguments.DepfileTarget();

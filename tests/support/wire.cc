@@ -7,10 +7,14 @@
 
 namespace archd::impl::test {
 
-Wire::Wire(const Endpoint& endpoint) : token_(endpoint.token) {
+Wire::Wire(const Endpoint& endpoint, bool narrow) : token_(endpoint.token) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (narrow) {
+    arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4096);
+  }
   arguments.SetMaxReceiveMessageSize(-1);
   if (!endpoint.server_name.empty()) arguments.SetSslTargetNameOverride(endpoint.server_name);
   const auto credentials = endpoint.ca_certificate.empty()
@@ -20,28 +24,35 @@ Wire::Wire(const Endpoint& endpoint) : token_(endpoint.token) {
                                        arguments);
 }
 
-Wire::Answer Wire::Call(const std::string& method, const std::string& request) const {
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + Seconds(120));
-  if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
-  grpc::Slice slice(request);
-  const std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader(
-      grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
-          channel_.get(), {method.c_str(), grpc::internal::RpcMethod::SERVER_STREAMING}, &context,
-          grpc::ByteBuffer(&slice, 1)));
-  Answer answer;
-  for (grpc::ByteBuffer buffer; reader->Read(&buffer) && buffer.DumpToSingleSlice(&slice).ok();) {
-    answer.replies.emplace_back(slice.begin(), slice.end());
-  }
-  const grpc::Status status = reader->Finish();
-  answer.status = status.error_code();
-  answer.message = status.error_message();
-  return answer;
+std::move_only_function<Wire::Answer()> Wire::Start(const std::string& method,
+                                                    const std::string& request) const {
+  struct OpenCall {
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader;
+  };
+  auto call = std::make_unique<OpenCall>();
+  call->context.set_deadline(std::chrono::system_clock::now() + Seconds(900));
+  if (!token_.empty()) call->context.AddMetadata("authorization", "Bearer " + token_);
+  const grpc::Slice bytes(request);
+  call->reader.reset(grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
+      channel_.get(), {method.c_str(), grpc::internal::RpcMethod::SERVER_STREAMING}, &call->context,
+      grpc::ByteBuffer(&bytes, 1)));
+  return [call = std::move(call)] {
+    Answer answer;
+    grpc::Slice slice;
+    for (grpc::ByteBuffer buffer;
+         call->reader->Read(&buffer) && buffer.DumpToSingleSlice(&slice).ok();)
+      answer.replies.emplace_back(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    const grpc::Status status = call->reader->Finish();
+    answer.status = status.error_code();
+    answer.message = status.error_message();
+    return answer;
+  };
 }
 
 ResolveRequest Wire::Compile(std::string_view text, const Strings& options) {
   return {{FileSet()},
-          {{.name = "k.cu", .main = Digest::Of(text), .options = options, .want = {Target{90}}}}};
+          {{.name = "k.cu", .main = Digest::Of(text), .options = options, .spec = {Target{90}}}}};
 }
 
 Outcome Wire::Resolve(std::string_view text, const ResolveRequest& request) const {

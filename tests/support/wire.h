@@ -1,6 +1,7 @@
 // A gRPC client that speaks to a daemon directly, as a program in another language would.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "client/core/config.h"
@@ -15,14 +16,20 @@ namespace archd::impl::test {
 class Wire {
  public:
   // Each has a connection of its own.
-  explicit Wire(const Endpoint& endpoint);
+  // With `narrow`, the daemon can send little more than is being read.
+  explicit Wire(const Endpoint& endpoint, bool narrow = false);
 
   struct Answer {
     int status = 0;  // gRPC's.
     std::string message;
     Strings replies;
   };
-  Answer Call(const std::string& method, const std::string& request) const;
+  // Sends the request. The result reads the replies; destroying it cancels the call.
+  std::move_only_function<Answer()> Start(const std::string& method,
+                                          const std::string& request) const;
+  Answer Call(const std::string& method, const std::string& request) const {
+    return Start(method, request)();
+  }
   template <class Request>
   Answer Call(const Request& request) const {
     return Call(Request::kMethod, Encode(request));

@@ -29,7 +29,8 @@ std::string SharedMemo() { return Program("test-memo"); }
 void CopyFiles(const std::string& from, const std::string& to) {
   MakeFolders(to);
   for (const std::string& name : ListFolder(from)) {
-    const auto bytes = name[0] == '.' ? std::nullopt : TryReadFile(JoinPath(from, name));
+    const auto bytes = name[0] == '.' ? std::unexpected(std::errc::no_such_file_or_directory)
+                                      : TryReadFile(JoinPath(from, name));
     if (bytes) ReplaceFile(JoinPath(to, name), *bytes, Durability::kCache);
   }
 }
@@ -67,9 +68,9 @@ Process::Process(Strings arguments, const Strings& environment)
     std::erase_if(variables, [&](const std::string& variable) {
       return NameOfVariable(variable) == NameOfVariable(change);
     });
-    if (Contains(change, "=")) variables.push_back(change);
+    if (change.contains('=')) variables.push_back(change);
   }
-  if (!Contains(arguments[0], "/")) arguments[0] = FindOnPath(arguments[0]);
+  if (!arguments[0].contains('/')) arguments[0] = FindOnPath(arguments[0]);
   pid_ = Spawn({.arguments = std::move(arguments),
                 .environment = variables,
                 .descriptors = {{1, out_.get()}, {2, err_.get()}}});
@@ -104,7 +105,7 @@ std::vector<pid_t> ChildrenOf(pid_t parent) {
   for (const std::string& name : ListFolder("/proc")) {
     const std::string status =
         IsDigit(name[0]) ? TryReadFile("/proc/" + name + "/status").value_or("") : "";
-    if (Contains(status, Format("\nPPid:\t{}\n", parent))) children.push_back(std::stoi(name));
+    if (status.contains(Format("\nPPid:\t{}\n", parent))) children.push_back(std::stoi(name));
   }
   return children;
 }
@@ -166,10 +167,12 @@ Daemon::Daemon(std::string folder, Strings flags, Strings environment, Strings w
 void Daemon::Start() {
   process_ = std::make_unique<Process>(command_, environment_);
   std::string log;
-  Eventually(
-      [&] { return Contains(log = process_->err(), "\"started\"") || Contains(log, "archd: "); });
+  Eventually([&] {
+    log = process_->err();
+    return log.contains("\"started\"") || log.contains("archd: ");
+  });
   for (const std::string_view line : Split(log, "\n")) {
-    if (!Contains(line, "\"started\"")) continue;
+    if (!line.contains("\"started\"")) continue;
     started_ = Json::parse(line);
     return;
   }

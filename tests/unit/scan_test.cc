@@ -91,7 +91,7 @@ TEST_F(Collecting, FindsAllThatNvccReads) {
     }
     size_t read = 0;
     for (const std::string_view word : Split(nvcc.out, " \\\n")) {
-      if (!Contains(word, top) || !word.ends_with(".h")) continue;
+      if (!word.contains(top) || !word.ends_with(".h")) continue;
       EXPECT_EQ(found.count(RealPath(std::string(word))), 1) << word;
       ++read;
     }

@@ -15,22 +15,22 @@ namespace {
 
 class Storing : public InWorld {
  protected:
-  void Open(uint64_t most_bytes = 1 << 30) {
+  void Open(uint64_t max_bytes = 1 << 30) {
     store.reset();
-    store.emplace(Path("db"), most_bytes,
-                  [](const std::string& space) { return space == "pr" ? 50'000 : 0; });
+    store.emplace(Path("db"), max_bytes,
+                  [](const std::string& name_space) { return name_space == "pr" ? 50'000 : 0; });
   }
-  static StoreKey Key(int number, const std::string& space = "default") {
-    return {space, Shelf::kVariants, Digest::Of(std::to_string(number))};
+  static StoreKey Key(int number, const std::string& name_space = "default") {
+    return {name_space, EntryKind::kVariants, Digest::Of(std::to_string(number))};
   }
   static std::string Body(int number, size_t size = 10'000) {
     std::string body(size, '\0');
     std::generate(body.begin(), body.end(), std::minstd_rand(number + 1));
     return body;
   }
-  void Put(int number, const std::string& space = "default", const Strings& keeps = {},
+  void Put(int number, const std::string& name_space = "default", const Strings& keeps = {},
            size_t size = 10'000) {
-    store->Put(Key(number, space),
+    store->Put(Key(number, name_space),
                SealRecord(Key(number).digest, 0, Body(number, size), Packing::kPlain),
                {.keeps = keeps});
     // Uses are ordered by their millisecond.

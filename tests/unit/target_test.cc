@@ -6,7 +6,7 @@
 namespace archd::impl::test {
 namespace {
 
-TEST(Target, D2ParsesEverySpelling) {
+TEST(Target, ParsesEverySpelling) {
   for (const auto& [text, expected] :
        std::map<std::string, std::string>{{"sm_89", "sm_89"},
                                           {"sm_90a", "sm_90a"},
@@ -28,7 +28,7 @@ TEST(Target, D2ParsesEverySpelling) {
   EXPECT_EQ(Target::ParseList("sm_80, 86;sm_80").size(), 2);
 }
 
-TEST(Target, D2RefusesNonsense) {
+TEST(Target, RefusesNonsense) {
   for (const char* text : {"sm_9x", "", "sm_", "9", "8.", "8.66", "sm_8.6", "sm_090", "sm_1000",
                            "sm_90aa", "native", "-1"}) {
     EXPECT_THAT(ErrorOf([&] { Target::Parse(text); }), HasSubstr("is not an architecture")) << text;
@@ -37,7 +37,7 @@ TEST(Target, D2RefusesNonsense) {
   EXPECT_THAT(ErrorOf([] { Target::Parse("sm_80a"); }), HasSubstr("starts at sm_90a"));
 }
 
-TEST(Target, G1G3WhichImageRunsWhere) {
+TEST(Target, WhichImageRunsWhere) {
   for (const auto& [image, sm, fit] :
        std::vector<std::tuple<const char*, uint32_t, Fit>>{{"sm_120", 121, Fit::kYes},
                                                            {"sm_80", 86, Fit::kYes},

@@ -8,66 +8,10 @@
 #include "client/launcher/call/words.h"
 #include "common/base/process.h"
 #include "common/base/resources.h"
+#include "common/model/option_table.h"
 
 namespace archd::impl::launcher {
 namespace {
-
-enum class Role { kFlag, kValue, kLinkFlag, kLinkValue, kUncached };
-
-// Each entry is nvcc's short name, then a colon and the long one if that differs. What is not
-// listed is run uncached, or is for the host compiler.
-struct Family {
-  Role role;
-  std::string_view names;
-};
-constexpr std::array kFamilies = {
-    Family{Role::kFlag,
-           "c:compile dc:device-c dw:device-w cubin ptx fatbin link M:generate-dependencies "
-           "MM:generate-nonsystem-dependencies MD:generate-dependencies-with-compile "
-           "MMD:generate-nonsystem-dependencies-with-compile MP:generate-dependency-targets "
-           "g:debug G:device-debug lineinfo:generate-line-info pg:profile dlto:dlink-time-opt lto "
-           "gen-opt-lto objtemp:objdir-as-tempdir allow-unsupported-compiler noeh:no-exceptions "
-           "nohdinitlist:no-host-device-initializer-list "
-           "nohdmoveforward:no-host-device-move-forward expt-relaxed-constexpr extended-lambda "
-           "expt-extended-lambda m64 forward-unknown-to-host-compiler "
-           "forward-unknown-to-host-linker forward-unknown-opts use_fast_math "
-           "extra-device-vectorization w:disable-warnings keep-device-functions "
-           "src-in-ptx:source-in-ptx restrict Wreorder Wdefault-stream-launch "
-           "Wmissing-launch-bounds Wext-lambda-captures-this Wno-deprecated-declarations "
-           "Wno-deprecated-gpu-targets res-usage:resource-usage ewp:extensible-whole-program "
-           "no-compress err-no:display-error-number no-err-no:no-display-error-number "
-           "reloc-ptx:relocatable-ptx jobserver optix-ir ltoir enable-tile tile-only simt-only "
-           "tilebc tilecubin tilefatbin concat prune Wconversion utf-8 skip-ptx-semantics-check "
-           "safety-compat:safety-compatibility astoolspatch:compile-as-tools-patch "
-           "no-align-double"},
-    Family{Role::kValue,
-           "o:output-file odir:output-directory MF:dependency-output MT:dependency-target-name "
-           "D:define-macro U:undefine-macro I:include-path isystem:system-include "
-           "include:pre-include ccbin:compiler-bindir optf:options-file x std O:optimize "
-           "Ofc:Ofast-compile dopt opt-info:optimization-info ftemplate-backtrace-limit "
-           "ftemplate-depth m:machine Xcompiler:compiler-options Xptxas:ptxas-options "
-           "Xcudafe:cudafe-options Xfatbin:fatbin-options Xcicc:cicc-options t:threads "
-           "static-global-template-stub device-entity-has-hidden-visibility split-compile "
-           "split-compile-extended arch:gpu-architecture code:gpu-code gencode:generate-code "
-           "rdc:relocatable-device-code e:entries maxrregcount ftz prec-div prec-sqrt fmad "
-           "default-stream Werror diag-error diag-suppress diag-warn brief-diag:brief-diagnostics "
-           "jtd:jump-table-density device-stack-protector compress-mode frandom-seed sanitize "
-           "fdevice-sanitize fmax-errors apply-controls stdlib tile-preview "
-           "Xtileiras:tileiras-options"},
-    Family{Role::kLinkFlag, "shared nodlink:no-device-link"},
-    Family{Role::kLinkValue,
-           "l:library L:library-path Xlinker:linker-options Xnvlink:nvlink-options cudart "
-           "cudadevrt Xnvprune:nvprune-options Xarchive:archive-options arbin:archiver-binary"},
-    // These link, run, print, write other files, or change where nvcc finds its parts.
-    Family{Role::kUncached,
-           "E:preprocess cuda dlink:device-link lib run run-args r:relocatable-link "
-           "host-relocatable-link hls:host-linker-script aug-hls:augment-host-linker-script "
-           "ldir:libdevice-directory target-dir:target-directory noprof:dont-use-profile "
-           "use-local-env force-cl-env-setup qpp-config idp:input-drive-prefix "
-           "ddp:dependency-drive-prefix dp:drive-prefix dryrun v:verbose v2:verbose2 time "
-           "fdevice-time-trace fdevice-time-trace-granularity fdevice-syntax-only keep keep-dir "
-           "save-temps clean:clean-targets code-ls:list-gpu-code arch-ls:list-gpu-arch h:help "
-           "V:version"}};
 
 // The options that say what a call makes.
 struct Phase {
@@ -86,26 +30,19 @@ constexpr std::array kPhases = {Phase{"c dc dw", Mode::kObject, ".o"},
                                 Phase{"tilefatbin", Mode::kDeviceCode, ".tile.fatbin"},
                                 Phase{"M MM", Mode::kDependencies, ".o"}};
 
-struct Known {
-  std::string_view name;
-  Role role;
-
-  bool takes_value() const { return role == Role::kValue || role == Role::kLinkValue; }
+struct KnownOption {
+  std::string_view name;  // The short one, without its dash.
+  OptionRule::InLauncher role;
+  bool takes_value;
 };
 
-std::optional<Known> Find(std::string_view spelling) {
-  const bool is_long = Consume(spelling, "--");
-  if (spelling.empty() || (!is_long && !Consume(spelling, "-")) || spelling.empty()) return {};
-  for (const auto& [role, names] : kFamilies) {
-    for (size_t at = 0; (at = names.find(spelling, at)) != std::string_view::npos; ++at) {
-      const size_t start = names.rfind(' ', at) + 1;
-      const std::string_view entry = names.substr(start, names.find(' ', at) - start);
-      const std::string_view brief = entry.substr(0, entry.find(':'));
-      if (spelling == (is_long ? entry.substr(entry.find(':') + 1) : brief))
-        return Known{brief, role};
-    }
-  }
-  return {};
+// What this does not find is run uncached, or is for the host compiler.
+std::optional<KnownOption> Find(std::string_view spelling) {
+  const OptionRule* rule = FindRule(spelling);
+  if (rule == nullptr || rule->in_launcher == OptionRule::kNotNvccs) return {};
+  return KnownOption{
+      rule->ShortName(spelling).substr(1), rule->in_launcher,
+      rule->arity != OptionRule::kFlag && rule->in_launcher != OptionRule::kUncached};
 }
 
 std::string_view WithoutSuffix(std::string_view path) {
@@ -147,7 +84,7 @@ class Parser {
   // nvcc takes more quotes off such text than off its command line, so they are part of the key.
   void ReadText(std::string_view text, int depth) {
     std::string marks(text);
-    std::erase_if(marks, [](char c) { return !Contains("\"\\, \t\r\n", {&c, 1}); });
+    std::erase_if(marks, [](char c) { return !std::string_view("\"\\, \t\r\n").contains(c); });
     if (marks.find_first_of("\"\\") != std::string::npos)
       Keep("quotes in options file or variable", marks);
     Read(SplitFlags(text), depth);
@@ -163,27 +100,29 @@ class Parser {
         continue;
       }
       const size_t equals = word.find('=');
-      std::optional<Known> option = Find(word.substr(0, equals));
+      std::optional<KnownOption> option = Find(word.substr(0, equals));
       std::string_view value;
-      if (option && option->takes_value()) {
+      if (option && option->takes_value) {
         if (equals == std::string_view::npos && ++at == words.size())
           throw Uncached("unsupported option", word);
         value = equals == std::string_view::npos ? words[at] : word.substr(equals + 1);
-      } else if (option && (option->role == Role::kUncached || equals != std::string_view::npos)) {
+      } else if (option &&
+                 (option->role == OptionRule::kUncached || equals != std::string_view::npos)) {
         throw Uncached("unsupported option", word);
       } else if (!option && word.size() > 2 &&
-                 (Contains("DUILlO", word.substr(1, 1)) || (word[1] == 't' && IsDigit(word[2])))) {
+                 (std::string_view("DUILlO").contains(word.substr(1, 1)) ||
+                  (word[1] == 't' && IsDigit(word[2])))) {
         option = Find(word.substr(0, 2));
         value = word.substr(2);
       }
       if (!option) {
         forwarded_ = word;
         ReadHostOptions({std::string(word)}, result_);
-      } else if (option->role == Role::kLinkFlag || option->role == Role::kLinkValue) {
+      } else if (option->role == OptionRule::kLinkOnly) {
         if (option->name == "shared") Keep("-shared", "");
         continue;
       } else {
-        if (option->takes_value() && value.empty()) throw Uncached("unsupported option", word);
+        if (option->takes_value && value.empty()) throw Uncached("unsupported option", word);
         Take(option->name, value, depth);
         if (IsOneOf(option->name, "o link")) continue;
       }
@@ -256,25 +195,26 @@ class Parser {
     }
     if (name == "apply-controls") result_.control_files.emplace_back(value);
     const bool passed_on = name.starts_with('X');
-    result_.seeded |= name == "frandom-seed" || (passed_on && Contains(value, "random-seed"));
+    result_.seeded |= name == "frandom-seed" || (passed_on && value.contains("random-seed"));
     result_.relocatable |= name == "dc" || (name == "rdc" && value != "false");
-    result_.native_gpu |= IsOneOf(name, "arch code gencode") && Contains(value, "native");
+    result_.native_gpu |= IsOneOf(name, "arch code gencode") && value.contains("native");
     result_.names_files |= IsOneOf(name,
                                    "g G lineinfo dlto lto gen-opt-lto opt-info sanitize "
                                    "fdevice-sanitize src-in-ptx Xcicc optix-ir ltoir") ||
-                           (IsOneOf(name, "arch code gencode") && Contains(value, "lto_"));
+                           (IsOneOf(name, "arch code gencode") && value.contains("lto_"));
   }
 
   void ReadOptionsFile(const std::string& path, int depth) {
     constexpr int kDeepest = 16;
-    const auto text = FileStamp::Of(path) ? TryReadFile(path) : std::nullopt;
+    const auto text =
+        FileStamp::Of(path) ? TryReadFile(path) : std::unexpected(std::errc::invalid_argument);
     if (!text || depth > kDeepest) throw Uncached("unreadable input", path);
     ReadText(*text, depth + 1);
   }
 
   static std::vector<std::string_view> List(std::string_view value) {
     // An options file has had its quotes taken off; here nvcc would still do so.
-    if (value.size() > 2 && value.starts_with('"') && value.ends_with('"') && !Contains(value, ","))
+    if (value.size() > 2 && value.starts_with('"') && value.ends_with('"') && !value.contains(','))
       value = value.substr(1, value.size() - 2);
     if (value.find_first_of("$`\"\\\n") != std::string_view::npos)
       throw Uncached("text for the shell", value);

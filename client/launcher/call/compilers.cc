@@ -30,7 +30,7 @@ std::string FindNvcc(const std::string& name) {
   const auto is_other = [&](const std::string& path) {
     return FileStamp::Of(path) != self && NameOf(RealPath(path)) != "archd-nvcc";
   };
-  if (Contains(name, "/") && is_other(name)) return AbsolutePath(name);
+  if (name.contains('/') && is_other(name)) return AbsolutePath(name);
   Strings folders;
   const std::string path = GetEnv("PATH");
   for (const std::string_view folder : Split(path, ":")) folders.emplace_back(folder);
@@ -48,7 +48,7 @@ std::string FindNvcc(const std::string& name) {
 }
 
 std::string FindTool(const std::string& name, std::string_view path) {
-  if (Contains(name, "/") && !IsCompilerCache(RealPath(name))) return name;
+  if (name.contains('/') && !IsCompilerCache(RealPath(name))) return name;
   for (const std::string_view folder : Split(path, ":")) {
     std::string found = FindOnPath(NameOf(name), folder);
     if (!found.empty() && !IsCompilerCache(RealPath(found))) return found;

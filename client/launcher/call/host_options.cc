@@ -87,7 +87,7 @@ void ReadHostOptions(const Strings& words, Arguments& arguments) {
     arguments.settings.push_back({"host", word});
     arguments.host_lto |= word.starts_with("-flto");
     arguments.names_files |= arguments.host_lto || (word.starts_with("-g") && word != "-g0");
-    if (word.starts_with("-m") && Contains(word, "=native")) arguments.native_cpu.push_back(word);
+    if (word.starts_with("-m") && word.contains("=native")) arguments.native_cpu.push_back(word);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "client/launcher/call/call.h"
+#include "client/launcher/call/nvcc_call.h"
 #include "client/launcher/call/uncached.h"
 #include "common/wrapper/variables.h"
 
@@ -15,19 +15,19 @@ constexpr std::string_view kOutputMark = "\x04";
 constexpr std::string_view kSearchPaths = "PATH LD_LIBRARY_PATH";
 constexpr std::string_view kInheritedMark = "\x05";
 
-std::string AbstractWord(const Call& call, std::string_view scratch, std::string_view word) {
+std::string AbstractWord(const NvccCall& call, std::string_view scratch, std::string_view word) {
   if (word == call.arguments.OutputPath()) return std::string(kOutputMark);
   const std::string text = ReplaceAll(word, scratch, kScratchMark);
   const size_t slash = std::min(text.find('/'), text.size());  // After "-I", for one.
   const bool starts_path =
-      text.starts_with('-') || slash == 0 || Contains(text.substr(0, slash), "=");
-  return starts_path ? text.substr(0, slash) + call.places.AbstractText(text.substr(slash))
-                     : call.places.AbstractText(text);
+      text.starts_with('-') || slash == 0 || text.substr(0, slash).contains('=');
+  return starts_path ? text.substr(0, slash) + call.remapper.AbstractText(text.substr(slash))
+                     : call.remapper.AbstractText(text);
 }
 
-std::string ConcreteWord(const Call& call, std::string_view scratch, std::string_view word) {
+std::string ConcreteWord(const NvccCall& call, std::string_view scratch, std::string_view word) {
   if (word == kOutputMark) return call.arguments.OutputPath();
-  return ReplaceAll(call.places.Concrete(word), kScratchMark, scratch);
+  return ReplaceAll(call.remapper.Concrete(word), kScratchMark, scratch);
 }
 
 std::string OutputOf(const Strings& words) {
@@ -39,7 +39,7 @@ std::string OutputOf(const Strings& words) {
 
 }  // namespace
 
-WrapperCalls WrapperRun::Describe(const Call& call, const std::vector<Strings>& commands,
+WrapperCalls WrapperRun::Describe(const NvccCall& call, const std::vector<Strings>& commands,
                                   const Strings& environment, const std::string& scratch) {
   WrapperCalls calls;
   for (const Strings& words : commands) {
@@ -64,7 +64,7 @@ WrapperRun::Probe::Probe(const Strings& words, const Strings& environment)
       output_before(FileStamp::Of(output)),
       running(words, environment, output) {}
 
-WrapperRun::WrapperRun(const Call& call, const WrapperCalls& calls, std::string scratch)
+WrapperRun::WrapperRun(const NvccCall& call, const WrapperCalls& calls, std::string scratch)
     : call_(call), scratch_(std::move(scratch)) {
   if (scratch_.empty()) scratch_ = own_scratch_.emplace("archd-nvcc").path();
   Strings environment = CurrentEnvironment();
@@ -107,7 +107,7 @@ const WrapperRun::Outcome& WrapperRun::Finish(DigestTable& digests) {
     add("message", {out, err});
     Strings native;
     for (const std::string& word : std::span(arguments).subspan(1)) {
-      if (word.starts_with("-m") && Contains(word, "=native")) native.push_back(word);
+      if (word.starts_with("-m") && word.contains("=native")) native.push_back(word);
       if (!std::ranges::contains(probe.given, word) &&
           !std::ranges::contains(outcome.added_options, word))
         outcome.added_options.push_back(word);

@@ -7,13 +7,13 @@
 #include <list>
 #include <map>
 
-#include "client/launcher/call/places.h"
+#include "client/launcher/call/path_remapper.h"
 #include "common/base/codec.h"
 #include "common/wrapper/probe.h"
 
 namespace archd::impl::launcher {
 
-struct Call;
+struct NvccCall;
 class DigestTable;
 
 // Paths are abstract, also those of temporary files and of the output.
@@ -21,18 +21,18 @@ struct WrapperCalls {
   Strings commands;   // The arguments of each, with a NUL after every one.
   Strings variables;  // What nvcc adds to the environment.
 
-  static auto Fields(auto& m) { return std::tie(m.commands, m.variables); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.commands}, Field{2, m.variables}); }
 };
 
 // All of a compile's calls, made side by side. `call` must outlive it.
 class WrapperRun {
  public:
   // `commands` start with the wrapper, and have their temporary files in `scratch`.
-  static WrapperCalls Describe(const Call& call, const std::vector<Strings>& commands,
+  static WrapperCalls Describe(const NvccCall& call, const std::vector<Strings>& commands,
                                const Strings& environment, const std::string& scratch);
 
   // Starts them. Without `scratch`, they get a folder of their own.
-  WrapperRun(const Call& call, const WrapperCalls& calls, std::string scratch = "");
+  WrapperRun(const NvccCall& call, const WrapperCalls& calls, std::string scratch = "");
 
   struct Outcome {
     std::vector<Invocation> invocations;
@@ -52,7 +52,7 @@ class WrapperRun {
     WrapperProbe running;
   };
 
-  const Call& call_;
+  const NvccCall& call_;
   std::optional<TemporaryTree> own_scratch_;
   std::string scratch_;
   std::list<Probe> probes_;

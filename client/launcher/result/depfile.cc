@@ -4,20 +4,20 @@
 
 namespace archd::impl::launcher {
 
-std::string ListDependencies(const Call& call, const std::vector<Passage>& passages) {
+std::string ListDependencies(const NvccCall& call, const std::vector<Passage>& passages) {
   const std::string source = call.base.Rebase(call.source());
   std::unordered_set<std::string_view> seen = {source};
   std::string list;
   for (const Passage& passage : passages) {
     if (passage.enters && (call.arguments.lists_system_headers || !passage.is_system) &&
         seen.insert(passage.file).second)
-      list.append(call.places.AbstractPath(passage.file)) += '\n';
+      list.append(call.remapper.AbstractPath(passage.file)) += '\n';
   }
   return list;
 }
 
-std::string FormatDepfile(const Call& call, std::string_view dependencies) {
-  const std::string list = ReplaceAll(call.places.Concrete(dependencies), " ", "\\ ");
+std::string FormatDepfile(const NvccCall& call, std::string_view dependencies) {
+  const std::string list = ReplaceAll(call.remapper.Concrete(dependencies), " ", "\\ ");
   const std::vector<std::string_view> headers = Split(list, "\n");
   std::string text = Format("{} : {}", call.arguments.DepfileTarget(),
                             ReplaceAll(call.base.Rebase(call.source()), " ", "\\ "));

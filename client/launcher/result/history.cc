@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kHexDigits = 64;
 
 // "TAG\tVALUE", with digests cut short.
-Strings Lines(const Call& call) {
+Strings Lines(const NvccCall& call) {
   Strings lines;
   for (const auto& [tag, value] : call.fields) {
     const bool is_digest = value.size() == kHexDigits &&
@@ -21,7 +21,7 @@ Strings Lines(const Call& call) {
   return lines;
 }
 
-Strings Compare(const Call& call, const Strings& before, const Strings& now) {
+Strings Compare(const NvccCall& call, const Strings& before, const Strings& now) {
   Strings reasons;
   const auto list = [&](const Strings& these, const Strings& others, bool added) {
     std::multiset<std::string_view> unmatched(others.begin(), others.end());
@@ -29,7 +29,7 @@ Strings Compare(const Call& call, const Strings& before, const Strings& now) {
       if (unmatched.extract(line)) continue;
       const size_t tab = line.find('\t');
       const std::string tag = line.substr(0, tab);
-      if (!Contains(line, "\t#")) {
+      if (!line.contains("\t#")) {
         reasons.push_back(
             Format("{} {}", Trim(ReplaceAll(line, "\t", " ")), added ? "is new" : "is gone"));
       } else if (added) {
@@ -47,13 +47,13 @@ Strings Compare(const Call& call, const Strings& before, const Strings& now) {
 
 }  // namespace
 
-Digest HistoryKey(const Call& call) {
+Digest HistoryKey(const NvccCall& call) {
   return KeyBuilder("nvcc history").Add("name", NameOf(call.source())).Finish();
 }
 
-std::string HistoryNote(const Call& call) { return Compress(Join(Lines(call), {"\0", 1}), 3); }
+std::string HistoryNote(const NvccCall& call) { return Compress(Join(Lines(call), {"\0", 1}), 3); }
 
-Strings CompareWithHistory(const Call& call, const std::vector<Pointer>& history) {
+Strings CompareWithHistory(const NvccCall& call, const std::vector<Pointer>& history) {
   const Strings now = Lines(call);
   Strings best;
   for (const Pointer& pointer : history) {

@@ -109,27 +109,27 @@ Strings Inputs::Sources() const {
   return paths;
 }
 
-std::vector<Manifest::Folder> Inputs::Folders(const Places& places) const {
+std::vector<Manifest::Folder> Inputs::Folders(const PathRemapper& remapper) const {
   std::map<std::string, Manifest::Folder> folders;
   const auto add = [&](std::string_view path, std::string Manifest::Folder::* list) {
-    const std::string abstract = places.AbstractPath(path);
-    // A place itself is named from within, since its own name may differ.
-    const bool is_place = abstract != path && !Contains(abstract, "/");
-    const std::string_view name = is_place || abstract.ends_with('/') ? "." : NameOf(abstract);
-    (folders[std::string(is_place ? abstract : FolderOf(abstract))].*list).append(name) += '\0';
+    const std::string abstract = remapper.AbstractPath(path);
+    // A root itself is named from within, since its own name may differ.
+    const bool is_root = abstract != path && !abstract.contains('/');
+    const std::string_view name = is_root || abstract.ends_with('/') ? "." : NameOf(abstract);
+    (folders[std::string(is_root ? abstract : FolderOf(abstract))].*list).append(name) += '\0';
   };
   for (const auto& [path, file] : files_)
     add(path, file.is_program ? &Manifest::Folder::programs : &Manifest::Folder::sources);
   for (const std::string& path : folders_) add(path, &Manifest::Folder::folders);
 
-  // One missing folder stands for all that was looked for in it, up to the place that it is in.
+  // One missing folder stands for all that was looked for in it, up to the root that it is in.
   std::map<std::string_view, bool> exists;
   std::set<std::string_view> outermost;
   for (std::string_view path : absent_) {
     for (std::string_view folder = FolderOf(path); folder.size() > 1; folder = FolderOf(folder)) {
       const auto [known, is_new] = exists.try_emplace(folder);
       if (is_new) known->second = IsFolder(std::string(folder));
-      if (known->second || std::ranges::count(places.folders(), path) != 0 ||
+      if (known->second || std::ranges::count(remapper.folders(), path) != 0 ||
           FileStamp::Of(std::string(folder)))
         break;
       path = folder;

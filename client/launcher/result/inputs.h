@@ -23,7 +23,7 @@ class Inputs {
   void RequireUnchanged() const;
 
   Strings Sources() const;
-  std::vector<Manifest::Folder> Folders(const Places& places) const;
+  std::vector<Manifest::Folder> Folders(const PathRemapper& remapper) const;
 
  private:
   struct File {

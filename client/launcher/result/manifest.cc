@@ -17,7 +17,7 @@ void ForEachFile(const Evaluation& evaluation, const auto& visit) {
   for (const Manifest::Folder& folder : evaluation.manifest.folders) {
     for (const DigestTable::Kind kind : {kSource, kProgram}) {
       ForEachName(kind == kSource ? folder.sources : folder.programs, [&](const char* name) {
-        const std::string path = JoinPath(evaluation.call.places.Concrete(folder.path), name);
+        const std::string path = JoinPath(evaluation.call.remapper.Concrete(folder.path), name);
         visit(path, evaluation.digests.Of(AT_FDCWD, path.c_str(), kind));
       });
     }
@@ -26,11 +26,11 @@ void ForEachFile(const Evaluation& evaluation, const auto& visit) {
 
 }  // namespace
 
-Evaluation::Evaluation(std::string_view note, const Call& its_call, DigestTable& table)
+Evaluation::Evaluation(std::string_view note, const NvccCall& its_call, DigestTable& table)
     : call(its_call), digests(table), manifest(Decode<Manifest>(Decompress(note))) {
-  for (const uint32_t place : manifest.pins.places) {
-    if (place >= call.places.folders().size()) Fail(Code::kInvalid, "a manifest pins no place");
-    pinned.push_back(call.places.folders()[place]);
+  for (const uint32_t root : manifest.pins.roots) {
+    if (root >= call.remapper.folders().size()) Fail(Code::kInvalid, "a manifest pins no place");
+    pinned.push_back(call.remapper.folders()[root]);
   }
   if (manifest.pins.working_folder) pinned.push_back(RealPath("."));
   if (manifest.pins.identity) pinned.push_back(call.Identity());
@@ -40,7 +40,7 @@ Evaluation::Evaluation(std::string_view note, const Call& its_call, DigestTable&
       call.compilers.host_is_wrapper ? &call.RunHostWrapper(manifest.wrapper_calls) : nullptr;
   KeyBuilder key("nvcc result");
   for (const Manifest::Folder& folder : manifest.folders) {
-    const std::string path = call.places.Concrete(folder.path);
+    const std::string path = call.remapper.Concrete(folder.path);
     const Fd handle(open(path.empty() ? "." : path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     const auto sources = digests.OfAll(handle.get(), folder.sources, kSource);
     const auto programs = digests.OfAll(handle.get(), folder.programs, kProgram);
@@ -82,7 +82,7 @@ Strings Evaluation::Differences(const Package& old) const {
   });
   for (const Manifest::Folder& folder : manifest.folders) {
     ForEachName(folder.absent, [&](const char* name) {
-      const std::string path = JoinPath(call.places.Concrete(folder.path), name);
+      const std::string path = JoinPath(call.remapper.Concrete(folder.path), name);
       if (access(path.c_str(), F_OK) == 0) differences.push_back(NormalPath(path) + " is new");
     });
   }

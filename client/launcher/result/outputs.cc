@@ -7,7 +7,7 @@
 
 namespace archd::impl::launcher {
 
-void RequirePlainOutputs(const Call& call) {
+void RequirePlainOutputs(const NvccCall& call) {
   const Arguments& arguments = call.arguments;
   for (const std::string& path :
        {arguments.OutputPath(), arguments.lists_headers ? arguments.DepfilePath() : ""}) {
@@ -23,7 +23,7 @@ void WriteOutput(const std::string& path, std::string_view bytes) {
   ReplaceFile(path, bytes, Durability::kOutput);
 }
 
-std::string WriteDepfile(const Call& call, std::string_view dependencies) {
+std::string WriteDepfile(const NvccCall& call, std::string_view dependencies) {
   if (!call.arguments.lists_headers) return {};
   std::string text = FormatDepfile(call, dependencies);
   const std::string path = call.arguments.DepfilePath();

@@ -7,12 +7,6 @@ namespace {
 
 constexpr int kLevel = 9;
 
-struct StageList {
-  std::vector<StageResult> stages;
-
-  static auto Fields(auto& m) { return std::tie(m.stages); }
-};
-
 }  // namespace
 
 std::string Package::Pack(const Outputs& outputs, std::vector<StageResult> stages, Package rest) {

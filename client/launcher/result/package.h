@@ -9,15 +9,17 @@ struct Messages {
   std::string out;
   std::string err;
 
-  static auto Fields(auto& m) { return std::tie(m.out, m.err); }
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.out}, Field{2, m.err}); }
 };
 
 struct Outputs {
   std::string file;
-  Messages messages;    // Abstract (places.h).
+  Messages messages;    // Abstract (path_remapper.h).
   std::string notices;  // From nvcc itself; a link that follows repeats them.
 
-  static auto Fields(auto& m) { return std::tie(m.file, m.messages, m.notices); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.file}, Field{2, m.messages}, Field{3, m.notices});
+  }
 };
 
 struct StageResult {
@@ -26,7 +28,15 @@ struct StageResult {
   Messages messages;
   uint64_t millis = 0;
 
-  static auto Fields(auto& m) { return std::tie(m.key, m.files, m.messages, m.millis); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.key}, Field{2, m.files}, Field{3, m.messages}, Field{4, m.millis});
+  }
+};
+
+struct StageList {
+  std::vector<StageResult> stages;
+
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.stages}); }
 };
 
 // A hit unpacks the outputs alone. The stages are compressed against them, so a cubin that the
@@ -45,8 +55,9 @@ struct Package {
   Outputs UnpackOutputs() const;
   std::vector<StageResult> UnpackStages() const;
 
-  static auto Fields(auto& m) {
-    return std::tie(m.outputs, m.stages, m.millis, m.fingerprints, m.pinned, m.wrapped);
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.outputs}, Field{2, m.stages}, Field{3, m.millis}, Field{4, m.fingerprints},
+          Field{5, m.pinned}, Field{6, m.wrapped});
   }
 };
 

@@ -16,11 +16,10 @@ std::vector<Passage> ReadPassages(std::string_view preprocessed) {
     const size_t quote = line.rfind('"');
     if (quote == std::string_view::npos) continue;
     const std::string_view file = line.substr(0, quote);
-    if (Contains(file, "\\")) throw Uncached("file name with an escape", file);
+    if (file.contains("\\")) throw Uncached("file name with an escape", file);
     passages.back().text = preprocessed.substr(start, at - start);
     const std::string_view flags = line.substr(quote);
-    passages.push_back(
-        {file, Contains(flags, "1") && !file.starts_with('<'), Contains(flags, "3")});
+    passages.push_back({file, flags.contains('1') && !file.starts_with('<'), flags.contains('3')});
     start = end;
     at = end - 1;
   }

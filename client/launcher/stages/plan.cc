@@ -35,12 +35,12 @@ std::string WithSteadyNames(std::string_view line, std::string_view scratch) {
 
 class Reader {
  public:
-  Reader(const Call& call, const std::string& scratch) : call_(call), scratch_(scratch) {
+  Reader(const NvccCall& call, const std::string& scratch) : call_(call), scratch_(scratch) {
     for (const std::string& variable : CurrentEnvironment()) SetVariable(variable);
     SetVariable("TMPDIR=" + scratch);
   }
 
-  Plan Read(std::string_view listing) {
+  StagePlan Read(std::string_view listing) {
     while (!listing.empty()) {
       const size_t end = std::min(listing.find('\n'), listing.size() - 1) + 1;
       std::string_view line = listing.substr(0, end);
@@ -147,7 +147,7 @@ class Reader {
         if (writer != writers_.end() && !before.ends_with("stub_file_name")) {
           stage.reads.push_back(writer->first);
           stage.after.push_back(writer->second);
-        } else if (Contains(word, scratch_ + "/") && word != call_.arguments.OutputPath()) {
+        } else if (word.contains(scratch_ + "/") && word != call_.arguments.OutputPath()) {
           Unknown(word);
         }
       }
@@ -189,9 +189,9 @@ class Reader {
     plan_.stages.push_back(std::move(pass));
   }
 
-  const Call& call_;
+  const NvccCall& call_;
   const std::string& scratch_;
-  Plan plan_;
+  StagePlan plan_;
   std::map<std::string, std::string> variables_;
   std::map<std::string, size_t, std::less<>> writers_;
   bool lists_headers_ = false;
@@ -199,11 +199,12 @@ class Reader {
 
 }  // namespace
 
-Plan Plan::Read(const Call& call, const std::string& scratch, std::string_view listing) {
+StagePlan StagePlan::Read(const NvccCall& call, const std::string& scratch,
+                          std::string_view listing) {
   return Reader(call, scratch).Read(listing);
 }
 
-Plan Plan::For(const Call& call, const std::string& scratch) {
+StagePlan StagePlan::For(const NvccCall& call, const std::string& scratch) {
   Strings environment = CurrentEnvironment();
   SetVariable(environment, "TMPDIR", scratch);
   Command command{{call.compilers.nvcc, "--dryrun"}, std::move(environment)};
@@ -213,7 +214,8 @@ Plan Plan::For(const Call& call, const std::string& scratch) {
   return Read(call, scratch, finished.output);
 }
 
-void Plan::UnwrapHostCompiler(Call& call, const std::string& scratch, DigestTable& digests) {
+void StagePlan::UnwrapHostCompiler(NvccCall& call, const std::string& scratch,
+                                   DigestTable& digests) {
   std::vector<Strings> commands;
   for (const Stage& stage : stages) {
     if (stage.runs_host_compiler()) commands.push_back(stage.words);

@@ -1,7 +1,7 @@
 // The commands that nvcc would run for a call, so that the launcher can run them itself.
 #pragma once
 
-#include "client/launcher/call/call.h"
+#include "client/launcher/call/nvcc_call.h"
 
 namespace archd::impl::launcher {
 
@@ -29,15 +29,15 @@ struct Stage {
   bool silent = false;                  // nvcc would not have run it.
 };
 
-struct Plan {
+struct StagePlan {
   // Temporary files go into `scratch`. Throws Uncached for a plan of any shape but the known ones.
-  static Plan For(const Call& call, const std::string& scratch);
+  static StagePlan For(const NvccCall& call, const std::string& scratch);
   // The same, from what `nvcc --dryrun` printed.
-  static Plan Read(const Call& call, const std::string& scratch, std::string_view listing);
+  static StagePlan Read(const NvccCall& call, const std::string& scratch, std::string_view listing);
 
   // Learns what a wrapper makes of each call of the host compiler, and tells `call` of the options
   // that it adds. Throws Uncached.
-  void UnwrapHostCompiler(Call& call, const std::string& scratch, DigestTable& digests);
+  void UnwrapHostCompiler(NvccCall& call, const std::string& scratch, DigestTable& digests);
 
   std::vector<Stage> stages;
   WrapperCalls wrapper_calls;

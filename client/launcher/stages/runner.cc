@@ -21,7 +21,7 @@ constexpr int kLibraryFd = 4;  // LD_PRELOAD cannot name a path with a space or 
 
 class Runner {
  public:
-  Runner(const Call& call, Plan& plan, StageCache& cache,
+  Runner(const NvccCall& call, StagePlan& plan, StageCache& cache,
          const std::function<bool(std::string_view)>& is_own)
       : call_(call),
         plan_(plan),
@@ -162,8 +162,8 @@ class Runner {
     }
   }
 
-  const Call& call_;
-  Plan& plan_;
+  const NvccCall& call_;
+  StagePlan& plan_;
   StageCache& cache_;
   const std::function<bool(std::string_view)>& is_own_;
   Slots slots_;
@@ -176,7 +176,7 @@ class Runner {
 
 }  // namespace
 
-std::vector<StageRun> RunStages(const Call& call, Plan& plan, StageCache& cache,
+std::vector<StageRun> RunStages(const NvccCall& call, StagePlan& plan, StageCache& cache,
                                 const std::function<bool(std::string_view)>& is_own,
                                 const HeldSignals& signals) {
   return Runner(call, plan, cache, is_own).Run(signals);

@@ -18,7 +18,7 @@ struct StageRun {
 };
 
 // One for each stage, up to the first that failed. `is_own` is as for Inputs. Throws Uncached.
-std::vector<StageRun> RunStages(const Call& call, Plan& plan, StageCache& cache,
+std::vector<StageRun> RunStages(const NvccCall& call, StagePlan& plan, StageCache& cache,
                                 const std::function<bool(std::string_view)>& is_own,
                                 const HeldSignals& signals);
 

@@ -60,10 +60,10 @@ void StageCache::Add(const Stage& stage, StageResult result) {
   const std::string said = result.messages.out + result.messages.err;
   // Such a message would name a temporary file of this compile in a later one.
   for (const Strings* paths : {&stage.reads, &stage.writes}) {
-    if (std::ranges::any_of(*paths, [&](const auto& path) { return Contains(said, path); })) return;
+    if (std::ranges::any_of(*paths, [&](const auto& path) { return said.contains(path); })) return;
   }
   for (const std::string& path : stage.writes) {
-    const std::optional<std::string> bytes = TryReadFile(path);
+    const auto bytes = TryReadFile(path);
     if (!bytes) return;
     result.files.push_back(IsStub(path) ? ReplaceAll(*bytes, path, kOwnPath) : *bytes);
   }

@@ -10,7 +10,7 @@ namespace archd::impl::launcher {
 class StageCache {
  public:
   // Without `ask_daemon`, looks only into the local cache.
-  StageCache(const Call& call, Published& published, DigestTable& digests, bool ask_daemon)
+  StageCache(const NvccCall& call, Published& published, DigestTable& digests, bool ask_daemon)
       : call_(call), published_(published), digests_(digests), ask_daemon_(ask_daemon) {
     published.ClearSources();
   }
@@ -31,7 +31,7 @@ class StageCache {
     Digest package;
   };
 
-  const Call& call_;
+  const NvccCall& call_;
   Published& published_;
   DigestTable& digests_;
   const bool ask_daemon_;

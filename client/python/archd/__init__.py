@@ -19,7 +19,8 @@ from archd._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from archd._module import Image, Kernel, KernelInfo, Module
+from archd._kernel_info import KernelInfo
+from archd._module import Image, Kernel, Module
 
 __version__ = _native.version()
 __all__ = [

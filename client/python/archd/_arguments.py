@@ -6,12 +6,10 @@ import operator
 import struct
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from archd import _driver
-
-if TYPE_CHECKING:
-    from archd._module import KernelInfo
+from archd._kernel_info import KernelInfo
 
 # How the extension takes a value of some type.
 _CONVERT, _CUPY, _TORCH, _BUFFER = 0, 1, 2, 4

@@ -3,26 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from archd import _native
 from archd._arguments import Binder
+from archd._kernel_info import KernelInfo
 
 Dim = int | Sequence[int]
-
-
-class KernelInfo(NamedTuple):
-    """What the compiler reported. Registers and memory are 0 for PTX."""
-
-    symbol: str
-    signature: str
-    parameter_sizes: tuple[int, ...]
-    parameter_kinds: str
-    registers: int
-    shared_bytes: int
-    local_bytes: int
-    spill_bytes: int
-    largest_block: int
 
 
 class Image:

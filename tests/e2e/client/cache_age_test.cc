@@ -83,14 +83,14 @@ TEST_F(CacheAge, ACacheOnlyLoadLosesWhatWasPurgedAndNothingElse) {
   ASSERT_EQ(Build({"other.cu"}).origin(), "compiled");
   const auto load = [](const char* file) {
     Request request{.file = file};
-    request.want.target = Target::Parse("sm_90");
+    request.spec.target = Target::Parse("sm_90");
     const Batch batch(std::make_shared<Config>(Config::Load()), {request}, {.cache_only = true});
     return ErrorOf([&] { batch.Get(0); });
   };
   ASSERT_EQ(load("k.cu"), "no error");
   Purge();
   AgeLocalCache();
-  EXPECT_TRUE(Soon([&] { return Contains(load("k.cu"), "is not in the"); }));
+  EXPECT_TRUE(Soon([&] { return load("k.cu").contains("is not in the"); }));
   EXPECT_EQ(load("other.cu"), "no error");
   EXPECT_EQ(daemon.Count("compiles"), 2);
 }
@@ -108,7 +108,7 @@ TEST_F(CacheAge, AKnownPurgeAndARefusedTokenGiveAnError) {
 TEST_F(CacheAge, ARevokedTokenStopsHittingSinceItWouldHearOfNoPurge) {
   AsAdmin({"token", "revoke", "node"});
   AgeLocalCache();
-  EXPECT_TRUE(Soon([] { return Contains(Get().kernels(), "refuses"); }));
+  EXPECT_TRUE(Soon([] { return Get().kernels().contains("refuses"); }));
   UseToken("new", "build");
   EXPECT_EQ(Get().origin(), "local");
 }

@@ -28,7 +28,7 @@ class CallersToolkit : public InWorld {
     return Build({"k.cu"}, {variable}).kernels();
   }
   static void AwaitStart(const Process& daemon) {
-    ASSERT_TRUE(Eventually([&] { return Contains(daemon.err(), "\"started\""); })) << daemon.err();
+    ASSERT_TRUE(Eventually([&] { return daemon.err().contains("\"started\""); })) << daemon.err();
   }
 };
 
@@ -94,7 +94,7 @@ TEST_F(PrivateProcess, DoesNotInheritItsStartersPriorityCoresOrLimits) {
             0);
   pid_t process = 0;
   for (const std::string& name : ListFolder(RuntimeFolder())) {
-    if (Contains(name, "daemon") && name.ends_with(".sock"))
+    if (name.contains("daemon") && name.ends_with(".sock"))
       process = PeerProcess(ConnectSocket(JoinPath(RuntimeFolder(), name)));
   }
   ASSERT_GT(process, 0);
