@@ -7,14 +7,9 @@
 #include "common/model/limits.h"
 
 namespace archd::impl {
-namespace {
-
-FileFacts ReadFacts(const std::string& path) {
-  const std::string text = ReadSource(path);
-  return {Digest::Of(text), ScanIncludes(text)};
+FileFacts FactsOf(std::string_view text) {
+  return {Digest::Of(text), ScanIncludes(text), ImplicitMacrosIn(text)};
 }
-
-}  // namespace
 
 std::string NormalizeSource(std::string text, std::string_view name) {
   if (text.size() > limits::kFileBytes) {
@@ -68,7 +63,10 @@ const FileFacts& Disk::Facts(const std::string& root, const std::string& path) {
   if (memo == memos_.end()) {
     const std::string storage =
         memo_folder_.empty() ? "" : Format("{}/memo-{}", memo_folder_, Digest::Of(root).Short());
-    memo = memos_.try_emplace(root, storage, ReadFacts).first;
+    memo = memos_
+               .try_emplace(root, storage,
+                            [](const std::string& file) { return FactsOf(ReadSource(file)); })
+               .first;
   }
   return memo->second.Get(path, Look(path).stamp);
 }

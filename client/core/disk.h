@@ -11,6 +11,7 @@ namespace archd::impl {
 std::string NormalizeSource(std::string text, std::string_view name);
 // Throws kInvalid or kLimit.
 std::string ReadSource(const std::string& path);
+FileFacts FactsOf(std::string_view text);
 
 class Disk {
  public:

@@ -46,8 +46,7 @@ class Collector {
     }
     const FileFacts* facts = nullptr;
     if (root.memory != nullptr) {
-      const std::string text = ReadHeader(roots_, {entry->first});
-      facts = &memory_facts_.emplace_back(FileFacts{Digest::Of(text), ScanIncludes(text)});
+      facts = &memory_facts_.emplace_back(FactsOf(ReadHeader(roots_, {entry->first})));
       entry->second.identity = {UINT64_MAX, memory_facts_.size()};
     } else {
       const std::string path = JoinPath(root.folder, normal);
@@ -62,6 +61,7 @@ class Collector {
       entry->second.stamp = &stamp;
     }
     entry->second.digest = facts->digest;
+    implicit_macros_ |= facts->implicit_macros;
     unread_.emplace_back(entry->first, facts);
     return true;
   }
@@ -80,6 +80,7 @@ class Collector {
       headers.set.files.push_back(
           {path, found.digest, numbers.emplace(found.identity, numbers.size()).first->second});
     }
+    headers.implicit_macros = implicit_macros_;
     MarkCopies(headers.set);
     headers.digest = FileSetDigest(headers.set);
     return headers;
@@ -143,6 +144,7 @@ class Collector {
   std::unordered_set<std::string_view> searched_in_all_;
   std::deque<FileFacts> memory_facts_;
   uint64_t bytes_ = 0;
+  MacroGroups implicit_macros_ = 0;
 };
 
 // The daemon chooses these paths, so they are kept to the folders that the user named.

@@ -17,7 +17,7 @@ using Roots = std::vector<Root>;
 struct Headers {
   FileSet set;
   Digest digest;
-  bool name_the_time = false;  // __DATE__ or __TIME__. Known only under SOURCE_DATE_EPOCH.
+  MacroGroups implicit_macros = 0;  // That any of them spells.
 };
 
 // Follows `includes` from root 0, and also takes the logical paths in `extra`, which a compile has

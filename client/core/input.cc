@@ -20,10 +20,6 @@ bool LooksLikeToolkitHeader(std::string_view header) {
   return false;
 }
 
-bool NamesTheTime(std::string_view text) {
-  return text.contains("__DATE__") || text.contains("__TIME__");
-}
-
 }  // namespace
 
 std::vector<Input> Input::ForRequest(const Request& request, Workspace& workspace) {
@@ -99,6 +95,13 @@ Input::Input(const Request& request, const EmbeddedSource& source)
   action_.spec = spec;
   Append(action_.options, options.canonical);
   SetOptions(request, action_.options);
+  host_options_ = options.host_options;
+  if (host_options_.empty()) return;
+  Headers headers = *headers_;
+  for (const File& file : headers.set.files)
+    headers.implicit_macros |= ImplicitMacrosIn(embedded_->Get(file.digest).value_or(""));
+  headers_ = std::make_shared<const Headers>(std::move(headers));
+  AddImplicitOptions();
 }
 
 // The entry is hashed and sent as it is stored, so that a hit unpacks nothing.
@@ -150,6 +153,7 @@ void Input::TakeOptions(const Request& request, Workspace& workspace) {
     includes_.push_back({name});
   }
   SetOptions(request, std::move(options.canonical));
+  host_options_ = std::move(options.host_options);
 }
 
 void Input::SetOptions(const Request& request, Strings canonical) {
@@ -199,25 +203,40 @@ void Input::Collect(Workspace& workspace) {
     scan.Add(include.name, (include.angled ? 1 : 0) + (include.next ? 2 : 0));
   std::shared_ptr<const Headers>& shared =
       workspace.headers[scan.AddEach("extra", extra_).Finish()];
-  const std::string epoch = GetEnv(kSourceDateVariable);
   if (!shared) {
     Headers headers = CollectHeaders(workspace.disk, roots_, includes_, extra_);
     Validate(headers.set);
-    headers.name_the_time =
-        !epoch.empty() && std::ranges::any_of(headers.set.files, [&](const File& file) {
-          return !file.is_folder() && NamesTheTime(ReadHeader(roots_, file));
-        });
     shared = std::make_shared<const Headers>(std::move(headers));
   }
   headers_ = shared;
-  // The variable changes with every commit, so it is in the key only where it can count.
-  const auto is_epoch = [](const std::string& text) { return text.starts_with(kSourceDateOption); };
-  if (!epoch.empty() && std::ranges::none_of(action_.options, is_epoch) &&
-      (headers_->name_the_time || NamesTheTime(text_) ||
-       std::ranges::any_of(action_.options, NamesTheTime))) {
-    Append(action_.options, ParseOptions({Format("{}{}", kSourceDateOption, epoch)}).canonical);
-  }
+  AddImplicitOptions();
   source_ = SourceDigest(action_, headers_->digest);
+}
+
+// See implicit_macros.h.
+void Input::AddImplicitOptions() {
+  const std::string epoch = embedded_ == nullptr ? GetEnv(kSourceDateVariable) : "";
+  if (epoch.empty() && host_options_.empty()) return;
+  Strings& options = action_.options;
+  MacroGroups read = headers_->implicit_macros | ImplicitMacrosIn(text_);
+  for (const std::string& option : options) read |= ImplicitMacrosIn(option);
+  for (const std::string& name : action_.expressions) read |= ImplicitMacrosIn(name);
+  const auto has = [&](std::string_view name) {
+    return std::ranges::any_of(options, [&](const auto& one) { return one.starts_with(name); });
+  };
+  if (!epoch.empty() && (read & kClockMacros) != 0 && !has(kSourceDateOption))
+    Append(options, ParseOptions({Format("{}{}", kSourceDateOption, epoch)}).canonical);
+
+  const auto counts = [&](const std::string& word) { return (ImplicitMacrosOf(word) & read) != 0; };
+  if (std::ranges::none_of(host_options_, counts)) return;
+  // A source for NVRTC has no host compiler.
+  const Recipe recipe = MakeRecipe(options, action_.compiler);
+  if (recipe.forced == Compiler::kNvrtc ||
+      (recipe.prefers_nvrtc && recipe.forced == Compiler::kAuto))
+    return;
+  // All of them, since a later one may undo an earlier.
+  for (const std::string& word : std::exchange(host_options_, {}))
+    Append(options, ParseOptions({Format("{}{}", kHostOption, word)}).canonical);
 }
 
 bool Input::Extend(const std::vector<AbsentPaths>& absent, Workspace& workspace) {

@@ -58,6 +58,7 @@ class Input {
   Input(const Request& request, const FatbinEntry& ptx);
   void TakeOptions(const Request& request, Workspace& workspace);
   void SetOptions(const Request& request, Strings canonical);
+  void AddImplicitOptions();
   std::string ExplainMissing(const std::string& header) const;
 
   Action action_;
@@ -66,6 +67,7 @@ class Input {
   Roots roots_;
   std::vector<Include> includes_;
   Strings extra_;
+  Strings host_options_;  // Dropped, unless the source reads a macro that they define.
   std::shared_ptr<const Headers> headers_;
   std::map<Digest, std::string_view> images_;  // Of a link.
   const Bundle* embedded_ = nullptr;

@@ -8,7 +8,7 @@ namespace {
 
 // Device and inode numbers mean nothing on another host that shares the folder.
 Digest MemoKey() {
-  return KeyBuilder("file memo").Add("host", HostName()).Add("version", Version()).Finish();
+  return KeyBuilder("file memo 2").Add("host", HostName()).Add("version", Version()).Finish();
 }
 
 }  // namespace

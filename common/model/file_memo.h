@@ -5,6 +5,7 @@
 
 #include "common/base/codec.h"
 #include "common/base/files.h"
+#include "common/model/implicit_macros.h"
 #include "common/model/scan.h"
 
 namespace archd::impl {
@@ -12,8 +13,11 @@ namespace archd::impl {
 struct FileFacts {
   Digest digest;
   std::vector<Include> includes;
+  MacroGroups implicit_macros = 0;
 
-  static void Fields(auto& m, auto visit) { visit(Field{1, m.digest}, Field{2, m.includes}); }
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.digest}, Field{2, m.includes}, Field{3, m.implicit_macros});
+  }
 };
 
 // Not thread-safe. Losing or damaging the memo's file costs time only.

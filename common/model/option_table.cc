@@ -111,6 +111,9 @@ constexpr auto kRules = std::to_array<OptionRule>({
      "the source was written for NVRTC, so `auto` takes nvcc only if NVRTC rejects it"},
     {"--source-date-epoch", kValue, kNotNvccs, kTranslated,
      "what `SOURCE_DATE_EPOCH` becomes, for a source that names `__DATE__` or `__TIME__`"},
+    {"--host-option", kValue, kNotNvccs, kTranslated,
+     "what a dropped host option becomes, for a source that names a macro that it defines; it "
+     "forces nvcc"},
     {"--disable-warnings -w", kFlag, kCached, kTranslated,
      "the log of a successful compile is empty"},
     {"--resource-usage -res-usage", kFlag, kCached, kTranslated, "`-Xptxas -v`"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/model/implicit_macros.h"
 #include "common/model/option_table.h"
 
 namespace archd::impl {
@@ -166,6 +167,8 @@ class Parser {
       }
     }
     if (rule.treatment == OptionRule::kTranslated) return Translate(name, value);
+    if (name == "--optimize" || name == "-fPIC")
+      result_.host_options.push_back(Format("{}{}", rule.ShortName(name), value));
     if (rule.treatment == OptionRule::kDropped) return;
     CheckWord(name, value);
     Keep(name, value);
@@ -190,6 +193,17 @@ class Parser {
       constexpr uint64_t kEndOfYear9999 = 253'402'300'799;
       if (ParseNumber(value).value_or(UINT64_MAX) > kEndOfYear9999)
         Fail(Code::kInvalid, "{} is '{}', not seconds since 1970", kSourceDateVariable, value);
+      Keep(name, value);
+    } else if (name == "--host-option") {
+      CheckWord(name, value);
+      if (!IsHostOnlyOption(value) || ImplicitMacrosOf(value) == 0)
+        Fail(Code::kInvalid, "'{}' is not a valid value for {}", value, name);
+      if (value.ends_with("=native")) {
+        Fail(Code::kInvalid,
+             "the source reads macros of the host compiler's options, and {} would describe the "
+             "daemon's CPU; name the CPU",
+             value);
+      }
       Keep(name, value);
     } else if (name == "--resource-usage") {
       Keep("--ptxas-options", "-v");
@@ -267,6 +281,8 @@ class Parser {
         ParseAll({word});
       } else if (!IsHostOnlyOption(word)) {
         KeepUnlisted("-Xcompiler=" + word);
+      } else if (ImplicitMacrosOf(word) != 0) {
+        result_.host_options.push_back(word);
       }
     }
   }

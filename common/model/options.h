@@ -9,6 +9,7 @@ namespace archd::impl {
 struct ParsedOptions {
   Strings include_folders;  // In search order.
   Strings canonical;        // The rest, each "--long-name" or "--long-name=value", in order.
+  Strings host_options;     // Dropped ones that define macros (implicit_macros.h).
   bool unlinked = false;    // -dc was among them.
 };
 // Throws kInvalid for a malformed or refused option. One that the table lacks is kept, after
@@ -24,6 +25,7 @@ inline constexpr std::string_view kUndefineOption = "--undefine-macro=";
 inline constexpr std::string_view kPreIncludeOption = "--pre-include=";
 inline constexpr std::string_view kRelocatableOption = "--relocatable-device-code=true";
 inline constexpr std::string_view kUnlistedOption = "--unlisted=";
+inline constexpr std::string_view kHostOption = "--host-option=";
 inline constexpr std::string_view kSourceDateOption = "--source-date-epoch=";
 inline constexpr const char* kSourceDateVariable = "SOURCE_DATE_EPOCH";
 inline constexpr std::string_view kLtoOption = "--dlink-time-opt";

@@ -35,6 +35,9 @@ void AddTranslated(const std::string& option, std::string_view value, Recipe& re
   } else if (option.starts_with("--compiler-options=") || option.starts_with("-Xcudafe=")) {
     Force(Compiler::kNvcc, option, recipe);
     recipe.nvcc.push_back(option);
+  } else if (option.starts_with(kHostOption)) {
+    Force(Compiler::kNvcc, option, recipe);
+    recipe.nvcc.push_back(Format("--compiler-options={}", value));
   } else if (option.starts_with("--tileiras-options=")) {
     recipe.tileiras.emplace_back(value);
   } else if (value == "-v" || value == "--verbose") {

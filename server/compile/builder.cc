@@ -273,7 +273,7 @@ Built Builder::Run(Task task, Compiler compiler) {
 void Builder::Distrust(const Task& task, FastPaths paths) {
   Learn(HeadersKey(task, task.read(task.action.main)),
         [&](Experience& experience) { experience.distrusted |= paths; });
-  // Sources with further headers may share the one that is to blame.
+  // Sources with further headers may share the faulty precompiled header.
   if (paths[kPrecompiledHeaders]) headers_.Clear(task.name_space);
 }
 

@@ -5,8 +5,8 @@
 namespace archd::impl {
 namespace {
 
-// A metadata lists this many purges by id. Older ones have reached every replica long since, so
-// their number says enough.
+// An entry's metadata lists this many purges by id. Older ones have reached every replica long
+// since, so their number says enough.
 constexpr size_t kMaxKnownPurges = 16;
 constexpr size_t kMaxPublishers = 4096;
 
@@ -29,7 +29,7 @@ bool PurgeRule::Matches(const StoreKey& entry, const EntryMetadata& metadata) co
 }
 
 bool PurgeRule::Covers(const StoreKey& entry, const EntryMetadata& metadata) const {
-  // A metadata without ids does not say which of two purges with one number its writer knew of.
+  // Metadata without ids does not say which of two purges with one number its writer knew of.
   const bool known =
       metadata.known_below == 0
           ? number < metadata.purges || (number == metadata.purges && !shares_number)

@@ -35,7 +35,7 @@ void NoteKnownPurges(const PurgeRules& rules, const StoreKey& key, EntryMetadata
 std::string ScopeOf(const PurgeRules& rules);
 
 // Adds to `metadata` the publishers of an entry whose content went into it. False if they are then
-// too many for metadata.
+// too many to record.
 bool InheritPublishers(EntryMetadata& metadata, const std::string& from_namespace,
                        const EntryMetadata& from);
 

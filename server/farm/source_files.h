@@ -12,7 +12,7 @@ namespace archd::impl {
 // Store keys, as bytes.
 using KeySet = std::set<std::string>;
 
-// True for the entries whose metadata keep a main file and a file set.
+// True for the entries whose metadata keeps a main file and a file set.
 inline bool NamesSource(const StoreKey& key) {
   return key.kind == EntryKind::kActions || key.kind == EntryKind::kUploads;
 }

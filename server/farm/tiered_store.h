@@ -53,7 +53,7 @@ class TieredStore {
   void AddToList(const StoreKey& key, const Pointer& pointer, EntryMetadata metadata);
   // Adds the bucket's pointers to the hot tier's.
   void RefreshList(const StoreKey& key);
-  // Fetches what any replica has put of a kind since then.
+  // Fetches the entries of a kind that any replica has stored since then.
   void FetchRecent(const std::string& name_space, EntryKind kind, uint64_t since_ms);
 
   // The bucket gets it in the background, and however long it is down. Returns the metadata as

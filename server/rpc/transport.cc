@@ -62,6 +62,7 @@ class Transport::ServerCall : public Tag {
 
   static void Await(Transport& transport, std::shared_ptr<const Method> method) {
     auto* call = new ServerCall(transport, std::move(method));
+    call->state_ = State::kAccepting;
     call->method_->accept(&call->context_, &call->request_, &call->writer_, transport.queue_.get(),
                           static_cast<Tag*>(call));
   }
@@ -82,9 +83,9 @@ class Transport::ServerCall : public Tag {
     const Responder::Step step = responder_->Next(overdue);
     // Once an operation has started, another thread may complete it and delete this.
     if (step.reply || step.status) return Send(step);
+    const std::shared_ptr<Timer> timer = timer_;
     state_ = State::kSleeping;
-    std::shared_ptr(timer_)->Sleep(transport_.queue_.get(),
-                                   std::chrono::ceil<Millis>(keep_alive_due_ - now), this);
+    timer->Sleep(transport_.queue_.get(), std::chrono::ceil<Millis>(keep_alive_due_ - now), this);
   }
 
  private:
@@ -126,7 +127,8 @@ class Transport::ServerCall : public Tag {
   Writer writer_{&context_};
   const std::shared_ptr<Timer> timer_ = std::make_shared<Timer>();
   std::unique_ptr<Responder> responder_;
-  State state_ = State::kAccepting;
+  // Set just before each operation, so that ThreadSanitizer sees the hand-over between threads too.
+  std::atomic<State> state_;
   Deadline keep_alive_due_;
 };
 

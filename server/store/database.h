@@ -20,7 +20,7 @@ namespace archd::impl {
 // Thread-safe.
 class Database {
  public:
-  // Metadata is small and apart from the records, so that eviction can read them all.
+  // Metadata is small and apart from the records, so that eviction can read all of it.
   enum Table { kRecords, kMetadata };
   struct Change {
     Table table;

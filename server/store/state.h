@@ -1,9 +1,9 @@
 // The store's folder, and the small files in it that are not a cache.
 //
 //   FORMAT   "archd store 1"; also the lock
-//   state/   tokens, the certificate, the epochs and what a replica keeps of its farm, each in two
-//   copies cache/   RocksDB, which may be emptied at any time memo/    digests of toolkit files and
-//   a count of crashes, likewise
+//   state/   tokens, the certificate, the epochs and what a replica keeps of its farm; two copies
+//   cache/   RocksDB, which may be emptied at any time
+//   memo/    digests of toolkit files and a count of crashes, likewise
 #pragma once
 
 #include "common/base/files.h"

@@ -8,7 +8,7 @@
 namespace archd::impl {
 namespace {
 
-constexpr uint64_t kEntryOverhead = 200;  // Two keys and metadata.
+constexpr uint64_t kEntryOverhead = 200;  // Two keys and the metadata.
 constexpr uint64_t kMaxUploadBytes = 256 << 20;
 constexpr uint64_t kUploadLifeMs = 60'000;
 

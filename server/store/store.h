@@ -29,7 +29,7 @@ struct StoreKey {
   EntryKind kind;
   Digest digest;
 
-  // "SPACE/", the kind, the digest.
+  // "NAMESPACE/", the kind, the digest.
   std::string Bytes() const;
   static std::optional<StoreKey> FromBytes(std::string_view bytes);
 };

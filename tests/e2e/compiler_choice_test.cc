@@ -168,6 +168,23 @@ TEST_F(OptionEffects, AnObjectIsNotGivenWithItsFunctionsGone) {
   EXPECT_EQ(Build({"--link", "k.cu", "f.cu", "--", "-dc"}).kernels(), "k");
 }
 
+TEST_F(OptionEffects, HostOptionsDefineTheirMacrosAndCostOtherSourcesNothing) {
+  Write("host.h",
+        "#if defined(__OPTIMIZE__) && defined(_OPENMP) && defined(__AVX2__)\n#define N "
+        "1\n#else\n#define N 0\n#endif\n");
+  Write("k.cu", "#include \"host.h\"\n" + ValueKernel("N"));
+  const Strings request = {"k.cu", "--", "-O3", "-Xcompiler", "-fopenmp,-mavx2,-Wall"};
+  EXPECT_EQ(Build(request).kernels(), "value<1>");
+  EXPECT_EQ(Build(request).origin(), "local");
+  EXPECT_EQ(Build({"k.cu"}).kernels(), "value<0>");
+  EXPECT_EQ(Build({"k.cu", "--compiler", "nvrtc", "--", "-O3"}).kernels(), "value<0>");
+  EXPECT_THAT(Build({"k.cu", "--", "-Xcompiler", "-march=native"}).output,
+              FailsWith(2, HasSubstr("name the CPU")));
+  Write("host.h", "#define N 2\n");
+  EXPECT_EQ(Build(request).compiler(), "nvrtc");
+  EXPECT_EQ(Build({"k.cu"}).origin(), "local");
+}
+
 TEST_F(OptionEffects, SourceDateEpochSetsTheTimeAndCostsOtherSourcesNothing) {
   Write("when.h", "#define WHEN (__DATE__[5] - '0') * 10 + __TIME__[7] - '0'\n");
   Write("k.cu", "#include \"when.h\"\n" + ValueKernel("WHEN"));

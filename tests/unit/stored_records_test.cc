@@ -177,7 +177,8 @@ void StoredRecords::CheckMemos() {
             {{.stamp = {.device = 1, .inode = 2, .size = 3, .mtime_ns = 4, .ctime_ns = 5},
               .facts = {.digest = Named("digest"),
                         .includes = {{.name = "name", .angled = true, .next = true},
-                                     {.name = "only angled", .angled = true}}}}}});
+                                     {.name = "only angled", .angled = true}},
+                        .implicit_macros = 3}}}});
   Check("stored.ToolkitProbe", ToolkitProbe{.info = {.version = {13, 5},
                                                      .folder = "folder",
                                                      .found_by = "found_by",

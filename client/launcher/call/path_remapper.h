@@ -5,8 +5,9 @@
 
 namespace archd::impl::launcher {
 
-// Keys, manifests and messages name such a folder by its number. A result whose bytes depend on
-// where it is says so with a pin (path_dependencies.h).
+// Such a folder is a *root*. Keys, manifests and messages name a root by its number: that is the
+// *abstract* form of a path. A result whose bytes depend on where a root is says so in its
+// PathDependencies.
 class PathRemapper {
  public:
   PathRemapper() = default;

@@ -29,7 +29,8 @@ void ForEachFile(const Evaluation& evaluation, const auto& visit) {
 Evaluation::Evaluation(std::string_view note, const NvccCall& its_call, DigestTable& table)
     : call(its_call), digests(table), manifest(Decode<Manifest>(Decompress(note))) {
   for (const uint32_t root : manifest.pins.roots) {
-    if (root >= call.remapper.folders().size()) Fail(Code::kInvalid, "a manifest pins no place");
+    if (root >= call.remapper.folders().size())
+      Fail(Code::kInvalid, "a manifest names a folder that the call lacks");
     pinned.push_back(call.remapper.folders()[root]);
   }
   if (manifest.pins.working_folder) pinned.push_back(RealPath("."));
