@@ -6,6 +6,7 @@
 
 #include "client/agent/private_daemon.h"
 #include "common/base/socket.h"
+#include "common/model/protocol.h"
 
 namespace archd::impl {
 namespace {
@@ -26,8 +27,13 @@ RelayEvent EndOf(const grpc::Status& status, const Endpoint& endpoint) {
     case grpc::NOT_FOUND:
       return refusal(Code::kNotFound);
     case grpc::FAILED_PRECONDITION:
-    case grpc::UNIMPLEMENTED:
       return refusal(Code::kUnsupported);
+    case grpc::UNIMPLEMENTED:
+      return {
+          {},
+          true,
+          Code::kUnsupported,
+          Format("{} does not know this call: it is an older archd, or none", endpoint.Describe())};
     case grpc::UNAUTHENTICATED:
     case grpc::PERMISSION_DENIED:
       return refusal(Code::kDenied);
@@ -61,6 +67,7 @@ class GrpcCall {
       : client_(client), patience_(patience) {
     if (!call.endpoint.token.empty())
       context_.AddMetadata("authorization", "Bearer " + call.endpoint.token);
+    context_.AddMetadata(kProtocolHeader, std::to_string(kProtocol));
     context_.set_initial_metadata_corked(true);
     stream_ = grpc::GenericStub(channel).PrepareCall(&context_, call.method, &queue_);
     stream_->StartCall(nullptr);

@@ -4,20 +4,18 @@
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
 #include "client/core/local_cache.h"
-#include "client/launcher/statistics.h"
 
 namespace archd::impl {
 
 int Explain(const std::string& file, const SourceFlags& flags, bool with_key) {
   const Config config = Config::Load();
-  const std::string launched = launcher::ShowReports(
-      LocalCache(config, config.endpoints[0]).folder(), file.empty() ? "" : FullPath(file), 10);
-  Print(launched);
   if (file.empty()) {
     const std::string recent = ExplainRecent(config, 10);
-    Print(recent.empty() && launched.empty() ? "The local cache remembers no miss.\n" : recent);
+    Print(recent.empty() ? "The local cache remembers no miss.\n" : recent);
     return kDone;
   }
+  const std::string launched = ExplainRecent(config, 1, FullPath(file));
+  Print(launched);
   Request request = flags.ToRequest();
   request.file = file;
   std::vector<Target> targets = flags.Targets();

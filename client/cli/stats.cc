@@ -4,31 +4,34 @@
 #include "client/cli/ask.h"
 #include "client/cli/commands.h"
 #include "client/cli/terminal.h"
-#include "client/launcher/statistics.h"
+#include "client/core/counters.h"
 
 namespace archd::impl {
 namespace {
 
-Json LauncherJson(launcher::Counts counts) {
+Json CountsJson(Counts counts) {
   Json json = {{"hits", counts["local_hits"] + counts["shared_hits"]}};
   for (const char* name : {"local_hits", "shared_hits", "misses", "stage_hits", "stage_misses",
                            "saved_ms", "daemon_failures"})
     json[name] = counts[name];
   json["uncached"] = Json::object();
   for (const auto& [name, value] : counts) {
-    if (std::string_view reason = name; Consume(reason, launcher::kUncachedPrefix))
+    if (std::string_view reason = name; Consume(reason, kUncachedPrefix))
       json["uncached"][std::string(reason)] = value;
   }
   return json;
 }
 
-std::vector<Strings> LauncherRows(const Json& json) {
+std::vector<Strings> CountsRows(const char* title, const Json& json) {
   const auto count = [&](const char* name) { return json.value(name, uint64_t{0}); };
   std::vector<Strings> rows = {
-      {"archd-nvcc", Format("{} hits ({} local, {} shared), {} misses; {:.1f} s saved",
-                            count("hits"), count("local_hits"), count("shared_hits"),
-                            count("misses"), static_cast<double>(count("saved_ms")) / 1000)},
-      {"  device stages", Format("{} reused, {} run", count("stage_hits"), count("stage_misses"))}};
+      {title, Format("{} hits ({} local, {} shared), {} misses", count("hits"), count("local_hits"),
+                     count("shared_hits"), count("misses"))}};
+  if (count("saved_ms") != 0)
+    rows[0][1] += Format("; {:.1f} s saved", static_cast<double>(count("saved_ms")) / 1000);
+  if (count("stage_hits") + count("stage_misses") != 0)
+    rows.push_back({"  device stages",
+                    Format("{} reused, {} run", count("stage_hits"), count("stage_misses"))});
   for (const auto& [reason, value] : json["uncached"].items())
     rows.push_back({"  uncached", Format("{}: {}", reason, value.get<uint64_t>())});
   if (count("daemon_failures") != 0)
@@ -41,19 +44,22 @@ std::vector<Strings> LauncherRows(const Json& json) {
 int ShowStats(bool json, bool zero) {
   const Config config = Config::Load();
   const std::string folder = LocalCache(config, config.endpoints[0]).folder();
-  if (zero) {
-    launcher::ClearCounts(folder);
-    return kDone;
+  Json stats;
+  std::vector<Strings> rows;
+  for (const auto& [front_end, title] : {std::pair(FrontEnd::kLibrary, "library"),
+                                         {FrontEnd::kLauncher, "archd-nvcc"},
+                                         {FrontEnd::kShim, "archctl run"}}) {
+    if (zero) ClearCounts(folder, front_end);
+    const Counts counts = ReadCounts(folder, front_end);
+    const Json& own = stats[kFrontEndNames.at(std::to_underlying(front_end))] = CountsJson(counts);
+    if (!counts.empty()) Append(rows, CountsRows(title, own));
   }
-  const launcher::Counts counts = launcher::ReadCounts(folder);
-  Json stats = {{"launcher", LauncherJson(counts)}};
-  std::vector<Strings> rows =
-      counts.empty() ? std::vector<Strings>() : LauncherRows(stats["launcher"]);
+  if (zero) return kDone;
   Description daemon;
   try {
     daemon = Ask(DescribeRequest());
   } catch (const Error&) {
-    if (!counts.empty()) json ? PrintJson(stats) : PrintTable(rows);
+    if (!rows.empty()) json ? PrintJson(stats) : PrintTable(rows);
     throw;
   }
   stats["version"] = daemon.version;

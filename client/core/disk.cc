@@ -63,10 +63,7 @@ const FileFacts& Disk::Facts(const std::string& root, const std::string& path) {
   if (memo == memos_.end()) {
     const std::string storage =
         memo_folder_.empty() ? "" : Format("{}/memo-{}", memo_folder_, Digest::Of(root).Short());
-    memo = memos_
-               .try_emplace(root, storage,
-                            [](const std::string& file) { return FactsOf(ReadSource(file)); })
-               .first;
+    memo = memos_.try_emplace(root, storage).first;
   }
   return memo->second.Get(path, Look(path).stamp);
 }

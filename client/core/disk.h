@@ -1,8 +1,8 @@
 // The client's files as one batch sees them: each is looked at once.
 #pragma once
 
+#include "client/core/scan_memo.h"
 #include "common/base/fresh_status.h"
-#include "common/model/file_memo.h"
 
 namespace archd::impl {
 
@@ -45,7 +45,7 @@ class Disk {
   std::string memo_folder_;
   std::string working_folder_;
   std::unordered_map<std::string, Node> nodes_;
-  std::unordered_map<std::string, FileMemo> memos_;
+  std::unordered_map<std::string, ScanMemo> memos_;
 };
 
 }  // namespace archd::impl

@@ -1,9 +1,9 @@
 // The half of a Resolution that talks to a daemon.
-#include <thread>
 #include <unordered_set>
 
 #include "client/core/epoch_check.h"
 #include "client/core/resolution.h"
+#include "client/core/retry.h"
 #include "common/base/log.h"
 #include "common/image/fatbin.h"
 #include "common/model/limits.h"
@@ -46,7 +46,7 @@ void Resolution::Cancel() {
 void Resolution::Converse(Peer& peer, Deadline deadline) {
   EpochFile& epoch_file = peer.cache.epoch_file();
   last_reply_ = Clock::now();
-  for (Millis pause(10);;) {
+  for (Backoff backoff;;) {
     if (std::ranges::any_of(Pending(), &Step::unchecked)) {
       CheckEpoch(peer.connection, epoch_file, deadline);
       TryAllLocally();
@@ -63,11 +63,9 @@ void Resolution::Converse(Peer& peer, Deadline deadline) {
     } catch (const Error& error) {
       if (error.code() != Code::kUnavailable) throw;
       if (has_cached) epoch_file.NoteAway();
-      if (DoWithout(peer)) continue;
-      if (Clock::now() + pause >= std::min(deadline, last_reply_ + config_.patience)) throw;
-      Log(Level::kDebug, "retrying", {{"reason", error.what()}});
-      std::this_thread::sleep_for(pause);
-      pause = std::min(pause * 2, Millis(320));
+      if (!DoWithout(peer) &&
+          !backoff.Await(error, std::min(deadline, last_reply_ + config_.patience)))
+        throw;
     }
   }
 }

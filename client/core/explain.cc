@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "client/core/differences.h"
 #include "client/core/journal.h"
 #include "client/core/local_cache.h"
 #include "common/model/keys.h"
@@ -13,7 +14,7 @@ namespace {
 // A request as it was at one time.
 struct Moment {
   const JournalEntry* entry;
-  const FileSet* files;
+  const FileSet* files;  // Null for a call of the launcher.
   uint64_t time;
 };
 
@@ -21,7 +22,9 @@ std::vector<Moment> Flatten(const std::vector<JournalPage>& pages) {
   std::vector<Moment> moments;
   for (const JournalPage& page : pages) {
     for (const JournalEntry& entry : page.entries) {
-      moments.push_back({&entry, &page.file_sets.at(entry.action.file_set), page.time});
+      moments.push_back(
+          {&entry, entry.verdict.empty() ? &page.file_sets.at(entry.action.file_set) : nullptr,
+           page.time});
     }
   }
   return moments;
@@ -32,112 +35,59 @@ const Moment* Previous(std::span<const Moment> moments, const std::string& path,
                        const Target& target) {
   const Moment* other = nullptr;
   for (auto moment = moments.rbegin(); moment != moments.rend(); ++moment) {
-    if (moment->entry->path != path) continue;
+    if (moment->files == nullptr || moment->entry->path != path) continue;
     if (moment->entry->action.spec.target == target) return &*moment;
     if (other == nullptr) other = &*moment;
   }
   return other;
 }
 
-std::string Spell(const std::string& option) {
-  return ReplaceAll(ReplaceAll(option, kDefineOption, "-D"), kUndefineOption, "-U");
-}
-
-void CompareLists(std::string_view what, const Strings& before, const Strings& after,
-                  Strings& reasons) {
-  const size_t count = reasons.size();
-  for (const auto& [list, other, verb] :
-       {std::tuple(&before, &after, "removed"), std::tuple(&after, &before, "added")}) {
-    for (const std::string& item : *list) {
-      if (std::count(other->begin(), other->end(), item) == 0)
-        reasons.push_back(Format("{} {}: {}", what, verb, Spell(item)));
-    }
+// What decides the request's result. A toolkit is known only once the daemon has answered.
+std::vector<KeyField> FieldsOf(const Moment& moment, bool with_toolkit, bool with_parts) {
+  const JournalEntry& entry = *moment.entry;
+  const auto& [target, driver, pin, needs, virtual_arch, reads_ptx_of] = entry.action.spec;
+  std::vector<KeyField> fields = {{entry.path, Fingerprint(entry.action.main)},
+                                  {"target", target.ToString()},
+                                  {"compiler", CompilerName(entry.action.compiler)}};
+  for (const std::string& option : entry.action.options)
+    fields.push_back(
+        {"option", ReplaceAll(ReplaceAll(option, kDefineOption, "-D"), kUndefineOption, "-U")});
+  for (const std::string& name : entry.action.expressions) fields.push_back({"kernel name", name});
+  for (const std::string& folder : entry.folders) fields.push_back({"folder", folder});
+  for (const Target& need : needs) fields.push_back({"need", need.ToString()});
+  if (!pin.empty()) fields.push_back({"toolkit pin", pin});
+  if (virtual_arch) fields.push_back({"virtual architecture", virtual_arch.ToString()});
+  if (with_toolkit) fields.push_back({"toolkit", "CUDA " + entry.toolkit.ToString()});
+  for (const ToolkitPart& part : entry.toolkit_parts) {
+    if (with_parts) fields.push_back({"the toolkit's " + part.role, Fingerprint(part.digest)});
   }
-  if (reasons.size() == count && before != after)
-    reasons.push_back(Format("the order of the {}s changed", what));
-}
-
-void CompareFiles(const Moment& before, const Moment& after, Strings& reasons) {
-  const auto by_path = [](const Moment& moment) {
-    std::map<std::string, Digest> files;
-    for (const File& file : moment.files->files) {
-      const auto [root, rest] = LogicalPath::Split(file.path);
-      if (!file.is_folder())
-        files[NormalPath(JoinPath(moment.entry->folders.at(root), rest))] = file.digest;
-    }
-    return files;
-  };
-  const auto then = by_path(before);
-  const auto now = by_path(after);
-  for (const auto& [path, digest] : now) {
-    const auto found = then.find(path);
-    if (found == then.end()) {
-      reasons.push_back("header now included: " + path);
-    } else if (found->second != digest) {
-      reasons.push_back("header changed: " + path);
-    }
+  for (const File& file : moment.files->files) {
+    const auto [root, rest] = LogicalPath::Split(file.path);
+    if (!file.is_folder())
+      fields.push_back(
+          {NormalPath(JoinPath(entry.folders.at(root), rest)), Fingerprint(file.digest)});
   }
-  for (const auto& [path, digest] : then) {
-    if (!now.contains(path)) reasons.push_back("header no longer included: " + path);
-  }
-}
-
-void CompareToolkits(const JournalEntry& before, const JournalEntry& after, Strings& reasons) {
-  if (!after.toolkit) return;
-  if (before.toolkit != after.toolkit) {
-    return reasons.push_back(Format("toolkit changed: CUDA {} to {}", before.toolkit.ToString(),
-                                    after.toolkit.ToString()));
-  }
-  for (const ToolkitPart& part : after.toolkit_parts) {
-    if (std::none_of(before.toolkit_parts.begin(), before.toolkit_parts.end(),
-                     [&](const ToolkitPart& old) { return old.digest == part.digest; })) {
-      reasons.push_back(Format("toolkit changed: its {}", part.role));
-    }
-  }
+  return fields;
 }
 
 Strings Compare(const Moment& before, const Moment& after) {
-  const Action& old = before.entry->action;
-  const Action& action = after.entry->action;
-  Strings reasons;
-  const auto changed = [&](const char* what, const std::string& from, const std::string& to) {
-    if (from != to)
-      reasons.push_back(Format("{} changed: {} to {}", what, from.empty() ? "none" : from,
-                               to.empty() ? "none" : to));
-  };
-  const auto needs = [](const TargetSpec& spec) {
-    Strings names;
-    for (const Target& need : spec.needs) names.push_back(need.ToString());
-    return Join(names, ",");
-  };
-  const auto pinned = [](const TargetSpec& spec) {
-    return spec.virtual_arch ? spec.virtual_arch.ToString() : "";
-  };
-  if (old.main != action.main) reasons.push_back("source changed: " + after.entry->path);
-  CompareLists("option", old.options, action.options, reasons);
-  CompareLists("kernel name", old.expressions, action.expressions, reasons);
-  CompareLists("folder", before.entry->folders, after.entry->folders, reasons);
-  changed("target", old.spec.target.ToString(), action.spec.target.ToString());
-  changed("compiler", CompilerName(old.compiler), CompilerName(action.compiler));
-  changed("toolkit pin", old.spec.toolkit, action.spec.toolkit);
-  changed("needs", needs(old.spec), needs(action.spec));
-  changed("virtual architecture", pinned(old.spec), pinned(action.spec));
-  CompareToolkits(*before.entry, *after.entry, reasons);
-  CompareFiles(before, after, reasons);
-  return reasons;
+  const bool with_toolkit = static_cast<bool>(after.entry->toolkit);
+  const bool with_parts = before.entry->toolkit == after.entry->toolkit;
+  const std::vector<KeyField> then = FieldsOf(before, with_toolkit, with_parts);
+  const std::vector<KeyField> now = FieldsOf(after, with_toolkit, with_parts);
+  Strings reasons = Differences(then, now);
+  if (reasons.empty() && then != now) reasons = {"the options or folders are in another order"};
+  return FirstReasons(std::move(reasons));
 }
 
-std::string List(Strings reasons) {
-  constexpr size_t kMaxReasons = 20;
-  if (reasons.size() > kMaxReasons) {
-    reasons[kMaxReasons] = Format("and {} more", reasons.size() - kMaxReasons);
-    reasons.resize(kMaxReasons + 1);
-  }
-  return "  " + Join(reasons, "\n  ") + "\n";
-}
+std::string List(const Strings& reasons) { return "  - " + Join(reasons, "\n  - ") + "\n"; }
 
 std::string ExplainMiss(const std::vector<Moment>& moments, const Moment& miss) {
   const JournalEntry& entry = *miss.entry;
+  if (miss.files == nullptr) {
+    return Format("archd-nvcc: {} {} at {}:\n{}", entry.path.empty() ? "a call" : entry.path,
+                  entry.verdict, FormatTime(miss.time), List(entry.reasons));
+  }
   const Target& target = entry.action.spec.target;
   const bool compiled = entry.origin == Origin::kCompiled;
   const Moment* before = Previous({moments.data(), &miss}, entry.path, target);
@@ -179,14 +129,17 @@ std::string ListKey(const Input& input) {
 
 }  // namespace
 
-std::string ExplainRecent(const Config& config, size_t limit) {
+std::string ExplainRecent(const Config& config, size_t limit, const std::string& launched_file) {
   const std::vector<JournalPage> pages =
       ReadJournal(LocalCache(config, config.endpoints[0]).folder());
   const std::vector<Moment> moments = Flatten(pages);
   std::set<std::string> seen;
   std::string text;
   for (auto moment = moments.rbegin(); moment != moments.rend() && seen.size() < limit; ++moment) {
-    if (seen.insert(moment->entry->path).second) text += ExplainMiss(moments, *moment);
+    const JournalEntry& entry = *moment->entry;
+    if ((launched_file.empty() || (entry.path == launched_file && moment->files == nullptr)) &&
+        seen.insert(entry.path.empty() ? Join(entry.reasons, "") : entry.path).second)
+      text += ExplainMiss(moments, *moment);
   }
   return text;
 }

@@ -263,20 +263,10 @@ std::optional<std::string> Input::Read(const File& file) const {
 }
 
 std::string Input::Localize(std::string_view log) const {
-  std::string local;
-  for (size_t at = 0; (at = log.find(kRootPrefix)) != std::string_view::npos;) {
-    local += log.substr(0, at);
-    log.remove_prefix(at + kRootPrefix.size());
-    std::string_view rest = log;
-    const uint64_t root = ParseNumber(ConsumeWhile(rest, IsDigit)).value_or(UINT64_MAX);
-    if (root < roots_.size() && Consume(rest, "/")) {
-      local += JoinPath(roots_[root].shown, "");
-      log = rest;
-    } else {
-      local += kRootPrefix;
-    }
-  }
-  return local.append(log);
+  return ExpandFolders(log, kRootPrefix, "/", [&](std::optional<uint64_t> root) {
+    return root && *root < roots_.size() ? std::optional(JoinPath(roots_[*root].shown, ""))
+                                         : std::nullopt;
+  });
 }
 
 std::string Input::ExplainMissing(const std::string& header) const {

@@ -12,11 +12,14 @@ struct JournalEntry {
   Origin origin = Origin::kLocal;
   CudaVersion toolkit;
   std::vector<ToolkitPart> toolkit_parts;
+  // The launcher knows why it missed, and has these in place of all but the path.
+  std::string verdict;
+  Strings reasons;
 
   static JournalEntry For(const Input& input);
   static void Fields(auto& m, auto visit) {
     visit(Field{1, m.path}, Field{2, m.folders}, Field{3, m.action}, Field{4, m.origin},
-          Field{5, m.toolkit}, Field{6, m.toolkit_parts});
+          Field{5, m.toolkit}, Field{6, m.toolkit_parts}, Field{7, m.verdict}, Field{8, m.reasons});
   }
 };
 

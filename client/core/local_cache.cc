@@ -23,7 +23,8 @@ struct CachedFile {
 std::vector<CachedFile> ListFiles(const std::string& folder) {
   std::vector<CachedFile> files;
   for (const std::string& name : ListFolder(folder)) {
-    if (name.starts_with("epoch") || name == "size" || name == "counts" || name == "digests")
+    if (name.starts_with("epoch") || name == "size" || name.starts_with("counts-") ||
+        name == "digests")
       continue;
     const std::string path = JoinPath(folder, name);
     if (const auto stamp = FileStamp::Of(path)) files.push_back({path, *stamp});

@@ -3,9 +3,9 @@
 //   CACHE_DIR/ID/KEY       a record, in a file named by its request key
 //   CACHE_DIR/ID/epoch-*   what was last heard from that daemon (epoch_file.h)
 //   CACHE_DIR/ID/size      about how many bytes the folder holds, and when they were counted
-//   CACHE_DIR/ID/counts    what the launcher has done (launcher/statistics.h)
-//   CACHE_DIR/ID/digests   the launcher's file digests (launcher/call/digest_table.h)
-//   CACHE_DIR/ID/memo-*    file digests (disk.h)
+//   CACHE_DIR/ID/counts-*  what each front end has done (counters.h)
+//   CACHE_DIR/ID/digests   the launcher's file digests (digest_table.h)
+//   CACHE_DIR/ID/memo-*    what scans of headers found (scan_memo.h)
 //   CACHE_DIR/ID/journal*  recent misses (journal.h)
 #pragma once
 

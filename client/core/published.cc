@@ -9,21 +9,19 @@ namespace {
 
 // Less than any compile takes twice; a daemon that is starting needs most of it.
 constexpr Millis kPatience(2000);
-constexpr uint64_t kPauseMs = 20'000;
 
 }  // namespace
 
 Published::Published(const Config& config)
     : cache_(config, config.endpoints[0]),
       connection_(config.endpoints[0]),
+      pause_(folder().empty() ? "" : folder() + "/pause"),
       offline_(config.offline) {}
 
 void Published::Talk(const std::function<void()>& calls) {
   if (offline_ || !trouble_.empty()) return;
-  const std::string pause = folder().empty() ? "" : folder() + "/pause";
-  if (const auto stamp = FileStamp::Of(pause);
-      stamp && UnixMillis() - stamp->mtime_ns / 1'000'000 < kPauseMs) {
-    trouble_ = TryReadFile(pause).value_or("");
+  if (std::optional<std::string> reason = pause_.Reason()) {
+    trouble_ = std::move(*reason);
     away_ = true;
     return;
   }
@@ -35,9 +33,7 @@ void Published::Talk(const std::function<void()>& calls) {
     const Code code = AsError(error).code();
     if (code == Code::kDenied) cache_.epoch_file().NoteRefusal();
     away_ = code == Code::kUnavailable;
-    // A quick failure costs the next call nothing, and that one may find the daemon back.
-    if (away_ && !pause.empty() && Clock::now() - start >= kPatience / 4)
-      ReplaceCacheFile(pause, trouble_);
+    pause_.Note(AsError(error), start);
   }
 }
 
@@ -56,7 +52,9 @@ std::vector<Pointer> Published::Lookup(const LookupRequest& request) {
     may_publish_ = whole->may_publish;
     has_bucket_ = whole->has_bucket;
     pointers = std::move(whole->pointers);
-    const Digest key = pointers.empty() ? request.package : pointers[0].package;
+    const Digest key = !pointers.empty()        ? pointers[0].package
+                       : request.action.empty() ? request.package
+                                                : request.action;
     if (const auto record = Record::Open(whole->piece, key))
       packages_.try_emplace(key, CachedPackage{record->TakeBody(std::move(whole->piece)),
                                                From::kDaemon, whole->epoch});
@@ -73,10 +71,11 @@ std::vector<Pointer> Published::List(From from, const Digest& key, bool notes_on
 
 // The local cache's copy, if it may be used. Otherwise the daemon's is in `packages_`, if it has
 // one.
-std::optional<LocalCache::Body> Published::GetValid(const Digest& key, bool ask_daemon) {
+std::optional<LocalCache::Body> Published::GetValid(const Digest& key, const LookupRequest& request,
+                                                    bool ask_daemon) {
   std::optional<LocalCache::Body> kept = cache_.GetBody(key);
   if (!kept) {
-    if (ask_daemon) Lookup({.package = key});
+    if (ask_daemon) Lookup(request);
     return std::nullopt;
   }
   if (kept->epoch == LocalCache::kOwnEpoch) return kept;
@@ -90,7 +89,7 @@ std::optional<LocalCache::Body> Published::GetValid(const Digest& key, bool ask_
 
   // What may have been purged since is used only if the daemon does not answer.
   if (!daemon.refused() && (away_ || IsStillAway(connection_, daemon))) return kept;
-  Lookup({.package = key});
+  Lookup(request);
   if (away_ && !daemon.refused()) {
     daemon.NoteAway();
     return kept;
@@ -100,8 +99,13 @@ std::optional<LocalCache::Body> Published::GetValid(const Digest& key, bool ask_
 }
 
 const Published::CachedPackage* Published::Get(const Digest& key, bool ask_daemon) {
+  return Get(key, {.package = key}, ask_daemon);
+}
+
+const Published::CachedPackage* Published::Get(const Digest& key, const LookupRequest& request,
+                                               bool ask_daemon) {
   if (!packages_.contains(key)) {
-    if (std::optional<LocalCache::Body> kept = GetValid(key, ask_daemon))
+    if (std::optional<LocalCache::Body> kept = GetValid(key, request, ask_daemon))
       packages_.try_emplace(key, CachedPackage{std::move(kept->bytes), From::kHere, kept->epoch});
   }
   const auto found = packages_.find(key);
@@ -120,24 +124,46 @@ void Published::Keep(const Digest& key, const Link& link) {
   KeepLink(key, link);
 }
 
-void Published::AddSource(const Digest& key) {
+void Published::BeginCompile() {
+  epoch_ = LocalCache::kOwnEpoch;
+  derived_from_.clear();
+  saved_.clear();
+}
+
+std::optional<ActionResult> Published::Find(const Digest& key) {
+  const CachedPackage* found = Get(key, {.action = key}, true);
+  if (found == nullptr) return {};
+  if (found->from == From::kDaemon) cache_.Put(key, found->epoch, found->body);
+  auto result = Decode<ActionResult>(found->body);
   // What this host compiled from nothing but sources is no other publisher's work.
-  if (packages_.at(key).epoch != LocalCache::kOwnEpoch) sources_.insert(key);
+  if (found->epoch == LocalCache::kOwnEpoch) return result;
+  if (epoch_ == LocalCache::kOwnEpoch || epoch_ == cache_.epoch_file().epoch())
+    epoch_ = found->epoch;
+  if (!result.by_daemon) derived_from_.push_back(key);
+  return result;
+}
+
+void Published::Store(const Digest& key, ActionResult result) {
+  saved_.push_back({key, std::move(result)});
 }
 
 void Published::Put(std::string_view body, PublishRequest request) {
-  // The package is outdated as soon as any of its sources is.
-  uint64_t epoch = LocalCache::kOwnEpoch;
-  for (const Digest& source : sources_) {
-    if (epoch == LocalCache::kOwnEpoch || epoch == cache_.epoch_file().epoch())
-      epoch = packages_.at(source).epoch;
+  size_t bytes = body.size();
+  for (KeyedResult& action : std::exchange(saved_, {})) {
+    const std::string encoded = Encode(action.result);
+    cache_.Put(action.key, epoch_, encoded);
+    if (bytes + encoded.size() > limits::kFileBytes) continue;
+    bytes += encoded.size();
+    request.actions.push_back(std::move(action));
   }
-  request.derived_from.assign(sources_.begin(), sources_.end());
-  cache_.Put(request.package, epoch, body);
-  for (const Link& link : request.links) KeepLink(request.package, link);
-  if (!may_publish_ || body.size() > limits::kFileBytes) return;
+  if (!request.package.empty()) {
+    cache_.Put(request.package, epoch_, body);
+    for (const Link& link : request.links) KeepLink(request.package, link);
+  }
+  if (!may_publish_ || bytes == 0 || bytes > limits::kFileBytes) return;
+  request.derived_from = derived_from_;
   request.record = SealRecord(request.package, 0, body, Packing::kPlain);
-  Talk([&] { connection_.Call(request, {kPatience + Seconds(body.size() >> 20)}); });
+  Talk([&] { connection_.Call(request, {kPatience + Seconds(bytes >> 20)}); });
 }
 
 }  // namespace archd::impl

@@ -159,7 +159,15 @@ void Resolution::Finish(Step& step, Result result, Origin origin) {
 }
 
 void Resolution::Conclude(size_t request, Answer answer) {
-  if (!std::exchange(progress_[request].delivered, true)) deliver_(request, std::move(answer));
+  if (std::exchange(progress_[request].delivered, true)) return;
+  if (const auto* image = std::get_if<0>(&answer);
+      image != nullptr && !requests_[request].hit_only) {
+    constexpr std::array kByOrigin = {"local_hits", "shared_hits", "misses"};
+    ++counts_[kByOrigin.at(std::to_underlying((*image)->origin))];
+  } else if (image == nullptr && std::get<Error>(answer).code() == Code::kUnavailable) {
+    ++counts_["daemon_failures"];
+  }
+  deliver_(request, std::move(answer));
 }
 
 void Resolution::Guarded(size_t request, const std::function<void()>& work) {
@@ -198,6 +206,10 @@ void Resolution::Settle(Peer& peer) {
   page_.time = UnixSeconds();
   const size_t journal_bytes = AppendJournal(peers_[0].cache.folder(), page_);
   page_.entries.clear();
+  // Only the shim starts from PTX.
+  const bool from_ptx = !requests_.empty() && !requests_[0].ptx.empty();
+  AddCounts(peers_[0].cache.folder(), from_ptx ? FrontEnd::kShim : FrontEnd::kLibrary,
+            std::exchange(counts_, {}));
   peer.cache.Settle(journal_bytes + workspace_->disk.SaveMemos());
 }
 

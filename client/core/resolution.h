@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "client/core/connection.h"
+#include "client/core/counters.h"
 #include "client/core/journal.h"
 #include "client/core/local_cache.h"
 
@@ -90,6 +91,7 @@ class Resolution {
   std::optional<Workspace> workspace_;
   std::deque<Step> steps_;
   std::vector<Progress> progress_;
+  Counts counts_;
   JournalPage page_;
   FileSetTable page_sets_{page_.file_sets};
   Clock::time_point last_reply_;

@@ -1,5 +1,5 @@
 archd_folder(archd_client_launcher
-  FILES compile.cc compile.h nvcc_wrapper.cc nvcc_wrapper.h lookup.cc statistics.cc statistics.h
+  FILES compile.cc compile.h lookup.cc nvcc_wrapper.cc nvcc_wrapper.h
   USES archd_client_launcher_stages)
 
 archd_program(archd-nvcc FILES main.cc USES archd_client_launcher)

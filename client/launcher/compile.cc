@@ -6,6 +6,8 @@
 
 #include <list>
 
+#include "client/core/differences.h"
+#include "client/core/journal.h"
 #include "client/launcher/call/uncached.h"
 #include "client/launcher/result/depfile.h"
 #include "client/launcher/result/history.h"
@@ -13,6 +15,7 @@
 #include "client/launcher/result/outputs.h"
 #include "client/launcher/result/path_dependencies.h"
 #include "client/launcher/stages/runner.h"
+#include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/model/limits.h"
 
@@ -20,7 +23,7 @@ namespace archd::impl::launcher {
 namespace {
 
 // Whether the source is at fault, so that plain nvcc would say the same.
-bool IsDiagnosis(const StageRun& run) {
+bool IsDiagnosis(const ToolRun& run) {
   const std::string said = Lower(run.messages.err);
   const auto has = [&](const char* words) { return said.contains(words); };
   return WIFEXITED(run.status) && (has("error") || has("fatal")) &&
@@ -32,16 +35,15 @@ bool IsDiagnosis(const StageRun& run) {
 
 class Compilation {
  public:
-  Compilation(NvccCall& call, Context& context, bool has_history)
+  Compilation(NvccCall& call, Context& context)
       : call_(call),
         context_(context),
         plan_(StagePlan::For(call, scratch_.path())),
-        is_own_([this](std::string_view path) {
+        inputs_([this](std::string_view path) {
           return IsWithin(path, scratch_.path()) || path == output_ ||
-                 std::ranges::count(plan_.temporary_files, path) != 0;
-        }),
-        inputs_(is_own_),
-        stages_(call, context.published, context.digests, has_history) {
+                 std::ranges::contains(plan_.temporary_files, path);
+        }) {
+    context.published.BeginCompile();
     if (call.compilers.host_is_wrapper)
       plan_.UnwrapHostCompiler(call, scratch_.path(), context.digests);
     for (const Stage& stage : plan_.stages) {
@@ -55,15 +57,17 @@ class Compilation {
   }
 
   Answer Run() {
-    runs_ = RunStages(call_, plan_, stages_, is_own_, signals_);
+    LocalExecutor executor;
+    runs_ = RunStages(call_, plan_, {executor, context_.published, context_.digests, signals_});
     answer_.notices = plan_.notices;
     size_t passes = 0;
     for (size_t number = 0; number < runs_.size(); ++number) {
       const Stage& stage = plan_.stages[number];
-      const StageRun& run = runs_[number];
+      const ToolRun& run = runs_[number];
       if (run.status != 0 && (stage.silent || !IsDiagnosis(run)))
-        throw Uncached("stage was cut short",
-                       Format("{} {}", stage.words[0], DescribeStatus(run.status)));
+        throw Uncached(
+            Reason::kStageCutShort,
+            Format("{} {}", stage.words[0], DescribeStatus(static_cast<int>(run.status))));
       if (stage.kind == Stage::Kind::kPreprocess && run.status == 0) {
         Append(passages_, ReadPassages(preprocessed_.emplace_back(ReadFile(stage.writes[0]))));
         ++passes;
@@ -73,8 +77,7 @@ class Compilation {
       answer_.messages.err += run.messages.err;
       answer_.status = WEXITSTATUS(run.status);
       millis_ += run.millis;
-      if (stage.kind == Stage::Kind::kDeviceCompile || stage.kind == Stage::Kind::kAssemble)
-        ++context_.counts[run.restored ? "stage_hits" : "stage_misses"];
+      if (stage.is_cached()) ++context_.counts[run.restored ? "stage_hits" : "stage_misses"];
       if (run.restored) context_.counts["saved_ms"] += run.millis;
     }
     Answer answer = answer_;
@@ -108,26 +111,25 @@ class Compilation {
 
     Evaluation evaluation(note, call_, context_.digests);
     if (!evaluation.package)
-      throw Uncached("input changed during the compile", JoinSome(evaluation.Differences({}), 1));
+      throw Uncached(Reason::kInputChanged, JoinSome(evaluation.Differences({}), 1));
     const NvccCall again(call_.compilers.nvcc, call_.words, Arguments::Parse(call_.words),
                          context_.base_folder, context_.digests);
-    if (again.key != call_.key) throw Uncached("input changed during the compile", call_.source());
+    if (again.key != call_.key) throw Uncached(Reason::kInputChanged, call_.source());
     inputs_.RequireUnchanged();
-    Store(*evaluation.package, outputs,
-          {.millis = millis_,
-           .fingerprints = evaluation.Fingerprints(),
-           .pinned = evaluation.pinned,
-           .wrapped = evaluation.wrapped != nullptr ? evaluation.wrapped->digest : Digest()},
-          {{call_.key, note}});
+    PublishRequest request = NewRequest();
+    request.package = *evaluation.package;
+    request.links = {{call_.key, note}, {HistoryKey(call_), HistoryNote(call_)}};
+    context_.published.Put(Package::Pack(outputs, {.millis = millis_,
+                                                   .fingerprints = evaluation.Fingerprints(),
+                                                   .pinned = evaluation.pinned,
+                                                   .wrapped = evaluation.wrapped != nullptr
+                                                                  ? evaluation.wrapped->digest
+                                                                  : Digest()}),
+                           std::move(request));
   }
 
   // They depend on nothing but their keys, whatever became of the call.
-  void StoreStages() {
-    if (stages_.results().empty()) return;
-    KeyBuilder key("nvcc stages");
-    for (const StageResult& result : stages_.results()) key.Add("stage", result.key);
-    Store(key.Finish(), {}, {}, {});
-  }
+  void StoreStages() { context_.published.Put({}, NewRequest()); }
 
  private:
   Evidence Gather(std::string_view output) const {
@@ -146,14 +148,9 @@ class Compilation {
     return evidence;
   }
 
-  void Store(const Digest& key, const Outputs& outputs, Package rest, std::vector<Link> links) {
-    links.push_back({HistoryKey(call_), HistoryNote(call_)});
-    for (const StageResult& result : stages_.results()) links.push_back({result.key, ""});
-    context_.published.Put(Package::Pack(outputs, std::move(stages_.results()), std::move(rest)),
-                           {.package = key,
-                            .links = std::move(links),
-                            .source = std::string(NameOf(call_.source())),
-                            .toolkit = {plan_.major_version, plan_.minor_version}});
+  PublishRequest NewRequest() const {
+    return {.source = std::string(NameOf(call_.source())),
+            .toolkit = {plan_.major_version, plan_.minor_version}};
   }
 
   const NvccCall& call_;
@@ -162,10 +159,9 @@ class Compilation {
   HeldSignals signals_;
   TemporaryTree scratch_{"archd-nvcc"};
   StagePlan plan_;
-  std::function<bool(std::string_view)> is_own_;
+
   Inputs inputs_;
-  StageCache stages_;
-  std::vector<StageRun> runs_;
+  std::vector<ToolRun> runs_;
   std::list<std::string> preprocessed_;
   std::vector<Passage> passages_;
   std::string dependencies_;
@@ -175,37 +171,50 @@ class Compilation {
 
 }  // namespace
 
-Answer Compile(NvccCall& call, Context& context, Strings reasons) {
-  constexpr size_t kMaxReasons = 8;
-  Published& published = context.published;
-  std::vector<Pointer> history = published.List(Published::From::kHere, HistoryKey(call));
-  const std::vector<Pointer> shared =
-      published.List(Published::From::kDaemon, HistoryKey(call), true);
-  Append(history, shared);
-  if (reasons.empty()) reasons = CompareWithHistory(call, history);
-  if (const size_t count = reasons.size(); count > kMaxReasons) {
-    reasons.resize(kMaxReasons);
-    reasons.push_back(Format("and {} more", count - kMaxReasons));
-  }
+Reason Context::CountUncached(const std::exception& cause) {
+  const auto* known = dynamic_cast<const Uncached*>(&cause);
+  const Reason reason = known != nullptr ? known->reason() : Reason::kSystemError;
+  const std::string name(ReasonName(reason));
+  ++counts[Format("{}{}", kUncachedPrefix, name)];
+  Log(Level::kInfo, "not cached", {{"reason", name}, {"detail", cause.what()}});
+  return reason;
+}
 
-  Compilation compilation(call, context, !shared.empty());
+void Context::RecordMiss(const std::string& source, std::string verdict, Strings reasons) const {
+  AppendJournal(published.folder(), {.time = UnixSeconds(),
+                                     .entries = {{.path = source.empty() ? "" : FullPath(source),
+                                                  .verdict = std::move(verdict),
+                                                  .reasons = std::move(reasons)}}});
+}
+
+Answer Compile(NvccCall& call, Context& context, Strings reasons) {
+  Published& published = context.published;
+  if (reasons.empty()) {
+    std::vector<Pointer> history = published.List(Published::From::kHere, HistoryKey(call));
+    Append(history, published.List(Published::From::kDaemon, HistoryKey(call), true));
+    reasons = CompareWithHistory(call, history);
+  }
+  reasons = FirstReasons(std::move(reasons));
+
+  Compilation compilation(call, context);
   Answer answer = compilation.Run();
-  MissReport report{UnixSeconds(), FullPath(call.source()), "missed", reasons};
+  const char* verdict = "missed";
   try {
-    if (answer.status != 0) throw Uncached("compile error", Format("status {}", answer.status));
+    if (answer.status != 0)
+      throw Uncached(Reason::kCompileError, Format("status {}", answer.status));
     compilation.StoreAll();
     ++context.counts["misses"];
   } catch (const std::exception& error) {
-    CountUncached(error, context.counts);
-    report.verdict = "was compiled but not stored";
-    report.reasons = {error.what()};
+    context.CountUncached(error);
+    verdict = "was compiled but not stored";
+    reasons = {error.what()};
     compilation.StoreStages();
   }
   if (!published.trouble().empty()) {
     ++context.counts["daemon_failures"];
-    report.reasons.push_back(published.trouble());
+    reasons.push_back(published.trouble());
   }
-  RecordMiss(published.folder(), report);
+  context.RecordMiss(call.source(), verdict, std::move(reasons));
   return answer;
 }
 

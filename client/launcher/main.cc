@@ -46,7 +46,7 @@ int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& w
   const bool links = whole.mode == Mode::kLink;
   if (whole.source_positions.size() != whole.sources.size() || (!links && !whole.output.empty()) ||
       (whole.lists_headers && (links || !whole.depfile.empty())))
-    throw Uncached("unsupported option", "several sources, or a link, with these options");
+    throw Uncached(Reason::kUnsupportedOption, "several sources, or a link, with these options");
   const HeldSignals signals;
   const TemporaryTree scratch("archd-nvcc");
   Strings link = words;
@@ -62,7 +62,7 @@ int RunInParts(const std::string& nvcc, const Strings& words, const Arguments& w
     Arguments arguments = Arguments::Parse(part);
     if (std::ranges::count(arguments.settings, "-x", &Setting::name) != 0 && links &&
         whole.language_positions.empty())
-      throw Uncached("unsupported option", "-x from an options file, with a link");
+      throw Uncached(Reason::kUnsupportedOption, "-x from an options file, with a link");
     NvccCall call(nvcc, part, std::move(arguments), context.base_folder, context.digests);
     if (links) call.final_output = Format("{}.{}", whole.output, number);
     const Answer answer = LookUpOrCompile(call, context);
@@ -97,12 +97,9 @@ int RunCached(const std::string& nvcc, const Strings& words, Context& context,
 void NoteUncached(const std::exception& cause, const std::string& source, Context& context) {
   context.counts.clear();
   // Links and probes are no news.
-  const std::string_view reason = CountUncached(cause, context.counts);
-  if (reason != "link" && reason != "no source file") {
-    RecordMiss(
-        context.published.folder(),
-        {UnixSeconds(), source.empty() ? "" : FullPath(source), "ran plain nvcc", {cause.what()}});
-  }
+  const Reason reason = context.CountUncached(cause);
+  if (reason != Reason::kLink && reason != Reason::kNoSource)
+    context.RecordMiss(source, "ran plain nvcc", {cause.what()});
 }
 
 // Sets `status`, unless the call is left to plain nvcc.
@@ -116,12 +113,12 @@ void Launch(const std::string& nvcc, const Strings& words, std::optional<int>& s
   Context context(Config::Load());
   std::string source;
   try {
-    if (!is_real) throw Uncached("compiler is not nvcc", nvcc + " neither is one nor starts one");
+    if (!is_real) throw Uncached(Reason::kNotNvcc, nvcc + " neither is one nor starts one");
     status = RunCached(nvcc, words, context, source);
   } catch (const std::exception& error) {
     NoteUncached(error, source, context);
   }
-  AddCounts(context.published.folder(), context.counts);
+  AddCounts(context.published.folder(), FrontEnd::kLauncher, context.counts);
 }
 
 int Main(int argc, char** argv) {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "client/core/resolution.h"
+#include "client/core/retry.h"
 #include "client/doctor/assembly.h"
 #include "common/base/attempt.h"
 
@@ -13,22 +14,20 @@ namespace {
 
 using namespace archd::impl;  // NOLINT(google-build-using-namespace)
 
-constexpr Seconds kPause(20);                // After the daemon was found away.
 constexpr size_t kMaxAheadBytes = 32 << 20;  // Of PTX, as it is stored.
-
-std::atomic<Deadline> away_until;
 
 // On the caller's thread: it may hold the dynamic loader's lock, which another would wait for.
 // Gives the last answer.
 Resolution::Answer Resolve(const Config& config, std::vector<Request> requests) {
+  static auto* const pause = new Pause;
+  const auto start = Clock::now();
   Resolution::Answer answer;
   Resolution resolution(
       config, std::move(requests),
       [&](size_t /*request*/, Resolution::Answer given) { answer = std::move(given); });
-  if (!resolution.ResolveLocally(Clock::now() < away_until.load()))
+  if (!resolution.ResolveLocally(pause->Reason().has_value()))
     resolution.ResolveRemotely(Clock::now() + config.timeout);
-  const Error* error = std::get_if<Error>(&answer);
-  if (error != nullptr && error->code() == Code::kUnavailable) away_until = Clock::now() + kPause;
+  if (const Error* error = std::get_if<Error>(&answer)) pause->Note(*error, start);
   return answer;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <functional>
 
+#include "common/base/field.h"
 #include "common/base/text.h"
 
 namespace archd::impl {
@@ -32,6 +33,8 @@ struct KeyField {
   std::string tag;
   std::string value;
   bool operator==(const KeyField&) const = default;
+
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.tag}, Field{2, m.value}); }
 };
 
 // Hashes length-prefixed tags and values, so that no two lists of fields share a key.

@@ -49,4 +49,20 @@ bool IsWithin(std::string_view path, std::string_view folder) {
   return Consume(path, folder) && (path.empty() || path[0] == '/' || folder == "/");
 }
 
+std::string ExpandFolders(
+    std::string_view text, std::string_view open, std::string_view close,
+    const std::function<std::optional<std::string>(std::optional<uint64_t> number)>& spell) {
+  std::string result;
+  for (size_t at = 0; (at = text.find(open)) != std::string_view::npos;) {
+    result += text.substr(0, at);
+    text.remove_prefix(at + open.size());
+    std::string_view rest = text;
+    const std::optional<uint64_t> number = ParseNumber(ConsumeWhile(rest, IsDigit));
+    const std::optional<std::string> folder = Consume(rest, close) ? spell(number) : std::nullopt;
+    result += folder ? *folder : open;
+    if (folder) text = rest;
+  }
+  return result.append(text);
+}
+
 }  // namespace archd::impl

@@ -1,6 +1,9 @@
 // The names of files.
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 
 namespace archd::impl {
@@ -19,5 +22,11 @@ std::string_view NameOf(std::string_view path);
 std::string JoinPath(std::string_view folder, std::string_view name);
 // Whether `path` is `folder` or lies in it; both must be normal.
 bool IsWithin(std::string_view path, std::string_view folder);
+
+// What is shared between hosts names a folder by a number, between the marks `open` and `close`.
+// This puts in what `spell` gives for each, and leaves the mark where that is nothing.
+std::string ExpandFolders(
+    std::string_view text, std::string_view open, std::string_view close,
+    const std::function<std::optional<std::string>(std::optional<uint64_t> number)>& spell);
 
 }  // namespace archd::impl

@@ -6,6 +6,11 @@
 
 namespace archd::impl {
 
+// Clients send this with each call, as the metadata kProtocolHeader; none means 1. It is raised
+// when a daemon can no longer do right by older clients, for a request's kOldestProtocol.
+inline constexpr uint64_t kProtocol = 2;
+inline constexpr const char* kProtocolHeader = "archd-protocol";
+
 struct Failure {
   Code code = Code::kOk;
   std::string message;
@@ -92,15 +97,19 @@ struct LookupRequest {
   Digest package;
   bool notes_only = false;
   bool from_bucket = false;
+  Digest action;
 
   static void Fields(auto& m, auto visit) {
-    visit(Field{1, m.list}, Field{2, m.package}, Field{3, m.notes_only}, Field{4, m.from_bucket});
+    visit(Field{1, m.list}, Field{2, m.package}, Field{3, m.notes_only}, Field{4, m.from_bucket},
+          Field{5, m.action});
   }
 };
 
 struct PublishRequest {
   static constexpr const char* kMethod = "/archd.v1.Cache/Publish";
   using Reply = Empty;
+  // Older clients do not say whose results went into theirs, so a purge could not follow.
+  static constexpr uint64_t kOldestProtocol = 2;
 
   Digest package;
   std::string record;
@@ -108,10 +117,11 @@ struct PublishRequest {
   std::string source;
   CudaVersion toolkit;
   std::vector<Digest> derived_from;
+  std::vector<KeyedResult> actions;
 
   static void Fields(auto& m, auto visit) {
     visit(Field{1, m.package}, Field{2, m.record}, Field{3, m.links}, Field{4, m.source},
-          Field{5, m.toolkit}, Field{6, m.derived_from});
+          Field{5, m.toolkit}, Field{6, m.derived_from}, Field{7, m.actions});
   }
 };
 

@@ -1,8 +1,20 @@
 #include "common/trace/events.h"
 
+#include "common/base/paths.h"
 #include "common/image/bytes.h"
 
 namespace archd::impl {
+
+bool DescribesMachine(std::string_view path) {
+  return path.empty() || path == "/dev/null" || path.starts_with("/sys/") ||
+         (path.starts_with("/proc/") && !IsWithin(path, kWorkingFolder));
+}
+
+bool IsPartOfCompiler(std::string_view library) {
+  const std::string_view name = NameOf(library);
+  return name.starts_with("libLLVM") || name.starts_with("libclang") ||
+         name.starts_with("libnvvm") || name.starts_with("libbfd");
+}
 
 std::vector<TraceEvent> ReadTrace(std::string_view trace) {
   std::vector<TraceEvent> events;

@@ -18,4 +18,9 @@ struct TraceEvent {
 // The events point into `trace`. Throws kInvalid if it is cut short.
 std::vector<TraceEvent> ReadTrace(std::string_view trace);
 
+// Whether a traced path is of /proc or its like, and so no input.
+bool DescribesMachine(std::string_view path);
+// False for the C library and its like, which differ between machines whose compilers agree.
+bool IsPartOfCompiler(std::string_view library);
+
 }  // namespace archd::impl

@@ -26,4 +26,15 @@ Strings CompilerVariables(const Strings& environment) {
   return variables;
 }
 
+Strings StageVariables(const Strings& environment) {
+  Strings variables = CompilerVariables(environment);
+  std::erase_if(variables, [](std::string_view variable) {
+    const std::string_view name = variable.substr(0, variable.find('='));
+    return variable.ends_with("_FLAGS=") || std::ranges::contains(kIncludePathVariables, name) ||
+           IsOneOf(name,
+                   "INCLUDES SYSTEM_INCLUDES NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS NVCC_CCBIN");
+  });
+  return variables;
+}
+
 }  // namespace archd::impl

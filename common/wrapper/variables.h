@@ -14,5 +14,8 @@ inline constexpr std::array kIncludePathVariables = {"CPATH", "C_INCLUDE_PATH",
 
 // Those of `environment`, sorted.
 Strings CompilerVariables(const Strings& environment);
+// The same for cicc or ptxas alone: without what nvcc has made into arguments, and the
+// preprocessor's.
+Strings StageVariables(const Strings& environment);
 
 }  // namespace archd::impl

@@ -200,7 +200,7 @@ class Builder::Attempts {
   }
 
   WorkerReport Run(const WorkerJob& job) {
-    WorkerReport report = task_.toolkit->workers().Run(job, task_.stop);
+    WorkerReport report = task_.toolkit->workers().Run(job, task_.stop, task_.actions.get());
     Append(absent_, folder_.Classify(report.lookups).absent);
     built_.peak_bytes = std::max(built_.peak_bytes, report.peak_bytes);
     return report;
@@ -226,6 +226,7 @@ Built Builder::Build(Task task) {
 
 Built Builder::BuildPlainly(Task task, Compiler compiler) {
   task.fast_paths.reset();
+  task.actions = nullptr;
   return Run(std::move(task), compiler);
 }
 

@@ -16,9 +16,10 @@ struct Task {
   std::shared_ptr<const FileSet> files;
   Digest file_set;  // Of `files`.
   BlobReader read;
-  FastPaths fast_paths;   // Those that it may take.
-  bool keep_ptx = false;  // For an audit.
-  std::stop_token stop;   // Ends its compilers.
+  std::shared_ptr<ActionCache> actions;  // For its ptxas; may be null.
+  FastPaths fast_paths;                  // Those that it may take.
+  bool keep_ptx = false;                 // For an audit.
+  std::stop_token stop;                  // Ends its compilers.
 
   // The job that compiles the main file, `text`, with no shortcut.
   WorkerJob PlainJob(const JobFolder& folder, WorkerJob::Step step, std::string text) const {

@@ -158,6 +158,7 @@ Status Daemon::GetStatus(const Namespace& name_space) {
       {"failures", true, "Compiles that failed.", sums.failures},
       {"compile_ms", true, "Milliseconds spent on compiles.", sums.compile_ms},
       {"saved_ms", true, "Milliseconds of compiling that hits spared.", sums.saved_ms},
+      {"action_hits", true, "Runs of a tool that the store spared.", sums.action_hits},
       {"packages_served", true, "Results of archd-nvcc sent to runners.", sums.packages_served},
       {"packages_published", true, "Results of archd-nvcc taken from runners.",
        sums.packages_published},

@@ -197,12 +197,9 @@ void AdminLog::Reconcile(const std::string& name, Agreed& ours) {
 AdminLog::Agreed AdminLog::AgreeAnew(const std::string& name, const std::string& proposal) {
   const std::string object = kState + name;
   const auto was_agreed = [&] {
-    try {
-      return bucket_.Get(kMarkers + name).has_value();
-    } catch (const Error&) {
-      if (!reachable()) throw;
-      return false;  // The bucket's policy does not cover that prefix.
-    }
+    const auto marker = Attempt("read a marker", [&] { return bucket_.Get(kMarkers + name); });
+    if (!marker && !reachable()) throw Error(marker.error());
+    return marker && marker->has_value();  // The bucket's policy may not cover that prefix.
   };
   std::optional<std::string> bytes = bucket_.Get(object);
   if (!bytes && was_agreed()) {

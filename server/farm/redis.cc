@@ -7,6 +7,7 @@
 #include <openssl/ssl.h>
 #endif
 
+#include "common/base/attempt.h"
 #include "common/base/shared_library.h"
 
 namespace archd::impl {
@@ -31,11 +32,15 @@ std::shared_ptr<void> NewTls() {
 }
 
 // hiredis's own set-up does not check the server's name.
-void StartTls(redisContext& connection, void* tls, const std::string& host) {
+// False if the server's certificate is not to be trusted.
+bool StartTls(redisContext& connection, void* tls, const std::string& host) {
   SSL* session = SSL_new(static_cast<SSL_CTX*>(tls));
   SSL_set1_host(session, host.c_str());
   SSL_set_tlsext_host_name(session, host.c_str());
-  if (redisInitiateSSL(&connection, session) != REDIS_OK) SSL_free(session);
+  if (redisInitiateSSL(&connection, session) == REDIS_OK) return true;
+  const bool trusted = SSL_get_verify_result(session) == X509_V_OK;
+  SSL_free(session);
+  return trusted;
 }
 #else
 std::shared_ptr<void> NewTls() {
@@ -43,7 +48,9 @@ std::shared_ptr<void> NewTls() {
        "--redis: this archd was built with a hiredis that has no TLS, as Debian 12's; "
        "build it with hiredis 1.0 or newer, or use redis:// through a tunnel");
 }
-void StartTls(redisContext& /*connection*/, void* /*tls*/, const std::string& /*host*/) {}
+bool StartTls(redisContext& /*connection*/, void* /*tls*/, const std::string& /*host*/) {
+  return true;
+}
 #endif
 
 }  // namespace
@@ -54,14 +61,8 @@ Redis::Redis(const std::string& url)
       (!url_.path.empty() && !ParseNumber(url_.path)))
     Fail(Code::kInvalid, "--redis is not redis[s]://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]");
   if (url_.scheme == "rediss") tls_ = NewTls();
-  try {
-    Ask({"PING"});
-  } catch (const Error& error) {
-    for (const char* refusal : {"NOAUTH", "WRONGPASS", "NOPERM", "ERR ", "certificate"}) {
-      if (std::string_view(error.what()).contains(refusal))
-        throw Error(Code::kInvalid, error.what());
-    }
-  }
+  const auto answer = Attempt("reach Redis", [this] { Ask({"PING"}); });
+  if (!answer && refused_) throw Error(Code::kInvalid, answer.error().what());
 }
 
 Redis::Connection Redis::Connect() {
@@ -72,7 +73,7 @@ Redis::Connection Redis::Connect() {
   if (connection->err == 0) {
     fcntl(connection->fd, F_SETFD, FD_CLOEXEC);
     redisSetTimeout(connection.get(), kPatience);
-    if (tls_) StartTls(*connection, tls_.get(), host);
+    if (tls_ && !StartTls(*connection, tls_.get(), host)) refused_ = true;
   }
   if (connection->err != 0) health_.Failed(connection->errstr);
   std::vector<Strings> greeting;
@@ -103,7 +104,10 @@ std::vector<Redis::Reply> Redis::Exchange(redisContext& connection,
     const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(raw),
                                                              freeReplyObject);
     replies.push_back(Copy(*reply));
-    if (reply->type == REDIS_REPLY_ERROR) health_.Failed(replies.back().text, false);
+    if (reply->type != REDIS_REPLY_ERROR) continue;
+    const std::string& error = replies.back().text;  // Its first word is its code.
+    if (IsOneOf(error.substr(0, error.find(' ')), "NOAUTH WRONGPASS NOPERM ERR")) refused_ = true;
+    health_.Failed(error, false);
   }
   return replies;
 }

@@ -38,6 +38,7 @@ class Redis {
 
   const Url url_;
   Health health_;
+  std::atomic<bool> refused_ = false;  // It has failed in a way that waiting does not mend.
   std::shared_ptr<void> tls_;
   std::mutex mutex_;
   std::vector<Connection> idle_;

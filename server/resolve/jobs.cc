@@ -1,6 +1,7 @@
 #include "server/resolve/jobs.h"
 
 #include "common/model/record.h"
+#include "server/resolve/stored_actions.h"
 #include "server/resolve/uploads.h"
 
 namespace archd::impl {
@@ -16,13 +17,15 @@ JobResult Jobs::Run(const Miss& miss, EntryMetadata* stored) {
     if (!record) Fail(Code::kUnavailable, "a source file has left the daemon's store");
     return BodyOf(*record);
   };
+  EntryMetadata metadata{task.action.name, task.toolkit->info().version, miss.token};
+  task.actions = std::make_shared<StoredActions>(store_, metrics_, task.name_space, metadata);
   task.keep_ptx = task.action.kind == Action::Kind::kCompile && auditor_.WantsNext();
   const auto start = Clock::now();
   Built built = builder_.Build(task);
   const uint64_t elapsed_ms = MillisSince(start);
   JobResult result{
       {.compiled = true, .failure = built.failure}, built.peak_bytes, built.killed, built.folder};
-  EntryMetadata metadata{task.action.name, built.result.toolkit, miss.token};
+
   built.result.source = miss.source;
   if (!built.failure) {
     // A link is of images for one target, which are of no use for another.

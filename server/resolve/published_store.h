@@ -20,6 +20,7 @@ class PublishedStore {
   void Publish(const Caller& caller, const PublishRequest& request);
 
  private:
+  std::string FindAction(const Strings& namespaces, const Digest& action, bool hot_only);
   std::optional<EntryMetadata> MetadataOf(const Caller& caller, const PublishRequest& request);
 
   TieredStore& store_;

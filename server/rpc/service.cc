@@ -1,6 +1,7 @@
 #include "server/rpc/service.h"
 
 #include "archd/v1/archd.grpc.pb.h"
+#include "common/base/locations.h"
 
 namespace archd::impl {
 namespace {
@@ -24,12 +25,22 @@ grpc::StatusCode StatusCodeOf(Code code, bool authenticated) {
   }
 }
 
-std::string TokenOf(const grpc::ServerContext& context) {
-  const auto header = context.client_metadata().find("authorization");
+std::string_view HeaderOf(const grpc::ServerContext& context, const char* name) {
+  const auto header = context.client_metadata().find(name);
   if (header == context.client_metadata().end()) return {};
-  std::string_view token(header->second.data(), header->second.size());
+  return {header->second.data(), header->second.size()};
+}
+
+std::string TokenOf(const grpc::ServerContext& context) {
+  std::string_view token = HeaderOf(context, "authorization");
   Consume(token, "Bearer ");
   return std::string(token);
+}
+
+template <class Request>
+constexpr uint64_t OldestProtocolFor() {
+  if constexpr (requires { Request::kOldestProtocol; }) return Request::kOldestProtocol;
+  return 1;
 }
 
 // A generated Request function of `service`, as the transport calls it.
@@ -57,13 +68,14 @@ struct Services::Generated {
 // Authenticates a call, turns an error into its status, and logs it when it ends.
 class Services::ActiveCall : public Responder {
  public:
-  ActiveCall(Services& owner, const char* name, const Method& method,
+  ActiveCall(Services& owner, const char* name, uint64_t oldest_protocol, const Method& method,
              const grpc::ServerContext& context, grpc::Slice request, Wake wake)
       : owner_(owner),
         name_(name),
         method_(method),
         peer_(context.peer()),
         token_(TokenOf(context)),
+        too_old_(ParseNumber(HeaderOf(context, kProtocolHeader)).value_or(1) < oldest_protocol),
         request_(std::move(request)),
         wake_(std::move(wake)) {
     ++owner_.active_calls_;
@@ -104,6 +116,9 @@ class Services::ActiveCall : public Responder {
   bool Begin() {
     caller_ = Identify();
     if (!caller_) return false;
+    if (too_old_)
+      Fail(Code::kUnsupported, "this client is too old for that; upgrade it to archd {}",
+           Version());
     caller_->host = peer_.substr(0, peer_.rfind(':'));
     const grpc::Slice request = std::exchange(request_, {});
     replies_ =
@@ -135,6 +150,7 @@ class Services::ActiveCall : public Responder {
   const Clock::time_point start_ = Clock::now();
   const std::string peer_;
   const std::string token_;
+  const bool too_old_;
   grpc::Slice request_;
   const Wake wake_;
   std::shared_future<Caller> asked_;
@@ -143,18 +159,18 @@ class Services::ActiveCall : public Responder {
   std::string error_;
 };
 
-Transport::Handler Services::HandlerFor(const char* name, Method method) {
+Transport::Handler Services::HandlerFor(const char* name, uint64_t oldest_protocol, Method method) {
   struct Refusal : Responder {
     Step Next(bool /*overdue*/) override {
       return {.status = grpc::Status(grpc::UNAVAILABLE, "the daemon is stopping")};
     }
   };
-  return [this, name, method = std::move(method)](const grpc::ServerContext& context,
-                                                  grpc::Slice request,
-                                                  Wake wake) -> std::unique_ptr<Responder> {
+  return [this, name, oldest_protocol, method = std::move(method)](
+             const grpc::ServerContext& context, grpc::Slice request,
+             Wake wake) -> std::unique_ptr<Responder> {
     if (refusing_) return std::make_unique<Refusal>();
-    return std::make_unique<ActiveCall>(*this, name, method, context, std::move(request),
-                                        std::move(wake));
+    return std::make_unique<ActiveCall>(*this, name, oldest_protocol, method, context,
+                                        std::move(request), std::move(wake));
   };
 }
 
@@ -162,7 +178,7 @@ template <class Request>
 void Services::AddStream(auto& service, auto accept, auto start) {
   transport_.Serve<Transport::Stream>(
       Bind(service, accept),
-      HandlerFor(Request::kMethod,
+      HandlerFor(Request::kMethod, OldestProtocolFor<Request>(),
                  [start](const Caller& caller, std::string_view request, const Wake& wake) {
                    return start(caller, Decode<Request>(request), wake);
                  }));
@@ -172,7 +188,7 @@ template <class Request>
 void Services::AddUnary(auto& service, auto accept, Pool& pool, auto answer) {
   transport_.Serve<Transport::Unary>(
       Bind(service, accept),
-      HandlerFor(Request::kMethod,
+      HandlerFor(Request::kMethod, OldestProtocolFor<Request>(),
                  [&pool, answer](const Caller& caller, std::string_view bytes, const Wake& wake) {
                    return Later(
                        pool,

@@ -24,7 +24,7 @@ class Services {
   class ActiveCall;
   using Method = std::function<Replies(const Caller&, std::string_view request, const Wake&)>;
 
-  Transport::Handler HandlerFor(const char* name, Method method);
+  Transport::Handler HandlerFor(const char* name, uint64_t oldest_protocol, Method method);
   template <class Request>
   void AddStream(auto& service, auto accept, auto start);
   template <class Request>

@@ -48,6 +48,11 @@ void Metrics::CountCompile(uint64_t elapsed_ms, bool used_precompiled) {
   ++ThisMinute().compiles;
 }
 
+void Metrics::CountActionHit() {
+  const std::lock_guard lock(mutex_);
+  ++data_.action_hits;
+}
+
 void Metrics::CountPackageServed() {
   const std::lock_guard lock(mutex_);
   ++data_.packages_served;

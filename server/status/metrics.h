@@ -45,6 +45,7 @@ class Metrics {
     uint64_t failures = 0;
     uint64_t compile_ms = 0;
     uint64_t saved_ms = 0;
+    uint64_t action_hits = 0;
     uint64_t packages_served = 0;
     uint64_t packages_published = 0;
     std::array<Minute, 60> minutes;  // By number modulo 60.
@@ -57,6 +58,7 @@ class Metrics {
   void CountHits(uint64_t hits, uint64_t saved_ms);
   void CountMisses(uint64_t misses);
   void CountCompile(uint64_t elapsed_ms, bool used_precompiled);
+  void CountActionHit();
   void CountPackageServed();
   void CountPackagePublished();
   void NoteDevice(const std::string& name_space, const TargetSpec& spec);

@@ -14,13 +14,15 @@
 namespace archd::impl {
 
 enum class EntryKind : char {
-  kBlobs = 'b',     // Files that clients sent, by their digest.
+  kBlobs = 'b',     // The content store: files that clients sent and that tools wrote, by digest.
   kFileSets = 'f',  // With kActions, what it takes to build a source with no client present.
   kActions = 'a',
   kVariants = 'v',  // What this daemon built. Nothing that a client sent is ever put here.
   kHints = 'h',
   kPackages = 'p',  // With kLists, what clients published.
   kLists = 'l',
+  kResults = 'r',           // Of the tools that this daemon ran, by ActionKey.
+  kPublishedResults = 's',  // The same from clients. No kernel is made from these.
   kUploads = 'u',  // Which files came with a source, so that a purge finds them if it never built.
 };
 

@@ -9,35 +9,24 @@
 
 #include "common/base/log.h"
 #include "common/base/socket.h"
-#include "common/model/file_memo.h"
+#include "common/model/digest_table.h"
 #include "common/model/recipe.h"
 
 namespace archd::impl {
-namespace {
-
-FileFacts HashFile(const std::string& path) {
-  // In pieces, so that a 100 MB library does not stay in the daemon's heap.
-  constexpr size_t kPiece = 1 << 20;
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  KeyBuilder key("file");
-  thread_local std::string piece(kPiece, '\0');
-  for (ssize_t size = 0; (size = read(file.get(), piece.data(), kPiece)) > 0;) {
-    key.Add("piece", Digest::Of({piece.data(), static_cast<size_t>(size)}));
-  }
-  return {key.Finish()};
-}
-
-}  // namespace
-
 ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& memo_path)
     : changes_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
-  FileMemo memo(memo_path, HashFile);
+  using enum DigestTable::Kind;
+  DigestTable table(memo_path);
+  const auto digest_of = [&](const std::string& path, DigestTable::Kind kind,
+                             const FileStamp& stamp) {
+    return table.Of(AT_FDCWD, path.c_str(), kind, stamp).value_or(Digest());
+  };
   for (const auto& [role, path] : files.binaries) {
     WatchWayTo(path);
     const auto stamp = FileStamp::Of(path);
     if (!stamp) Fail(Code::kUnsupported, "{} is missing", path);
     binaries_.emplace_back(path, stamp);
-    parts_.push_back({role, memo.Get(path, *stamp).digest});
+    parts_.push_back({role, digest_of(path, kProgram, *stamp)});
   }
   for (const std::string& path : files.wrappers) {
     WatchWayTo(path);
@@ -57,11 +46,11 @@ ToolkitIdentity::ToolkitIdentity(const ToolkitFiles& files, const std::string& m
     trees_.emplace_back(*folders, Walk(*folders, true,
                                        [&](const std::string& path, const std::string& name,
                                            const FileStamp& stamp) {
-                                         tree.Add(name, memo.Get(path, stamp).digest);
+                                         tree.Add(name, digest_of(path, kSource, stamp));
                                        }));
     parts_.push_back({role, tree.Finish()});
   }
-  memo.Save();
+
   KeyBuilder key("toolkit");
   key.Add("recipe", kKernelRecipeVersion);
   for (const ToolkitPart& part : parts_) key.Add(part.role, part.digest);

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "common/base/attempt.h"
 #include "common/base/process.h"
 #include "common/model/record.h"
 #include "server/worker/sandbox.h"
@@ -46,11 +47,13 @@ Toolkit::Toolkit(const ToolkitSource& source, const ToolkitSettings& settings) :
     const ToolkitFiles files = FindToolkitFiles(source);
     CheckSecrets(files.layout, settings.secret_paths);
     const std::string memo = JoinPath(settings.memo_folder, Digest::Of(source.folder).Short());
-    identity_.emplace(files, memo + ".files");
+    identity_.emplace(files, memo + ".digests");
     layout_ = files.layout;
     has_assembler_ = !files.layout.ptxas.empty();
+    const auto ptxas = std::ranges::find(identity_->parts(), "ptxas", &ToolkitPart::role);
     workers_ = std::make_unique<Workers>(
-        WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder});
+        WorkerSetup{files.layout, settings.limits, settings.sandboxed, settings.scratch_folder},
+        has_assembler_ ? ptxas->digest : Digest());
 
     // The trial compile takes half a second, so a toolkit that passed it is not tried again.
     if (const auto stored = Unseal(TryReadFile(memo + ".probe").value_or(""), digest())) {
@@ -169,11 +172,9 @@ bool Toolkit::Supports(const Target& target) const {
 
 // A wrapper may choose its compiler by something other than its own text.
 bool Toolkit::HasSameLayout() const {
-  try {
-    return Encode(FindToolkitFiles(source_).layout) == Encode(layout_);
-  } catch (const Error&) {  // The new examination says what is wrong.
-    return false;
-  }
+  return Attempt("find the toolkit again", [this] {
+           return Encode(FindToolkitFiles(source_).layout);
+         }).value_or("") == Encode(layout_);
 }
 
 bool Toolkit::Unchanged(Scrutiny scrutiny) const {

@@ -1,5 +1,6 @@
 #include "server/toolkit/unwrap.h"
 
+#include "common/base/attempt.h"
 #include "common/wrapper/nvcc_setup.h"
 #include "common/wrapper/probe.h"
 #include "common/wrapper/recognize.h"
@@ -65,11 +66,11 @@ RealCompiler RealCompiler::OfNvcc(const std::string& path) {
   DropHostCompilerOption(real.options_before);
   DropHostCompilerOption(real.options_after);
   UnsetVariable(real.variables, "NVCC_CCBIN");
-  try {
+  // If it has none that works, the daemon's own choice may.
+  BestEffort("ask nvcc for its host compiler", [&] {
     const NvccSetup setup = NvccSetup::Of(path, WrapperEnvironment());
     if (setup.chose_host_compiler) real.host_compiler = setup.host_compiler;
-  } catch (const Error&) {  // It has none that works; the daemon's own choice may.
-  }
+  });
   return real;
 }
 

@@ -9,6 +9,8 @@
 #include "common/base/locations.h"
 #include "common/base/process.h"
 #include "common/base/socket.h"
+#include "server/toolkit/assembler.h"
+#include "server/toolkit/sandboxed_executor.h"
 
 namespace archd::impl {
 namespace {
@@ -80,7 +82,8 @@ void Workers::Stop() {
   Retire();
 }
 
-WorkerReport Workers::Run(const WorkerJob& job, const std::stop_token& stop) {
+WorkerReport Workers::Run(const WorkerJob& job, const std::stop_token& stop, ActionCache* cache,
+                          Deadline deadline) {
   auto [data, their_data] = SocketPair();
   auto [status, their_status] = SocketPair();
   {
@@ -93,12 +96,21 @@ WorkerReport Workers::Run(const WorkerJob& job, const std::stop_token& stop) {
   their_status = Fd();
   // The fork server kills a job whose status socket is shut.
   const std::stop_callback on_stop(stop, [socket = status.get()] { shutdown(socket, SHUT_RDWR); });
-  const Deadline deadline = Clock::now() + Seconds(setup_.limits.seconds);
+  deadline = std::min(deadline, Clock::now() + Seconds(setup_.limits.seconds));
+  SandboxedExecutor executor(*this, job.idle_priority, deadline);
   try {
     SendFrame(data, Encode(job), deadline);
-    if (const auto report = ReceiveFrame(data, deadline)) return Decode<WorkerReport>(*report);
+    while (const auto frame = ReceiveFrame(data, deadline)) {
+      auto report = Decode<WorkerReport>(*frame);
+      report.peak_bytes += executor.peak_bytes();
+      if (!report.wants_cubin || job.step == WorkerJob::Step::kRunTool) return report;
+      const ToolAction ptxas = PtxasAction(setup_.layout.ptxas, ptxas_, job);
+      SendFrame(data, Encode(Assemble(ptxas, report.ptx, executor, cache, stop)), deadline);
+    }
     if (stop.stop_requested()) Fail(Code::kUnavailable, "the job made way for another");
     return DescribeDeath(ReceiveFrame(status, deadline));
+  } catch (const SandboxedExecutor::JobFailed& error) {
+    return {.failure = Failure::From(error), .killed = error.killed};
   } catch (const Error& error) {
     if (error.code() != Code::kDeadline) throw;
     return {

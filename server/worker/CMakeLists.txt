@@ -2,7 +2,7 @@ archd_folder(archd_server_worker
   FILES back_end.cc execute.cc execute.h heap.h inspect.cc inspect.h job.h link.cc lookups.cc
     lookups.h nvcc.cc nvrtc.cc prefault.cc prefault.h prune.cc prune.h sandbox.cc sandbox.h tools.h
     vocabulary.cc vocabulary.h
-  USES archd_common_trace archd_dep_seccomp archd_dep_cuda_headers)
+  USES archd_common_action archd_dep_seccomp archd_dep_cuda_headers)
 
 archd_program(archd-worker FILES main.cc clock.cc heap.cc USES archd_server_worker)
 target_link_libraries(archd-worker PRIVATE "$<LINK_LIBRARY:ALWAYS_NEEDED,archd-trace>")

@@ -1,6 +1,7 @@
 #include <nvFatbin.h>
 #include <sys/wait.h>
 
+#include "common/base/socket.h"
 #include "common/image/fatbin.h"
 #include "common/image/ptx.h"
 #include "common/image/tile_ir.h"
@@ -9,9 +10,26 @@
 
 namespace archd::impl {
 
+namespace {
+
+void RequireSuccess(std::string_view tool, int status, std::string_view output) {
+  if (status == 0) return;
+  const std::string message = Format("{} {}", tool, DescribeStatus(status));
+  // A shell reports its child's signal as 128 and more; nvcc and gcc say it in words.
+  const int code = WEXITSTATUS(status);
+  if (WIFSIGNALED(status) || (code > 128 && code < 160) ||
+      output.contains("' died due to signal") || output.contains(" signal terminated program")) {
+    throw ToolKilled(Code::kInternal, message + ": a compiler was killed or crashed");
+  }
+  Fail(output.contains("No space left on device") ? Code::kInternal : Code::kCompile, "{}",
+       message);
+}
+
+}  // namespace
+
 void RunTool(Strings arguments, const Strings& extra_environment, std::string& log) {
   const std::string name(NameOf(arguments[0]));
-  Strings environment = {"PATH=/usr/bin:/bin", "TMPDIR=tmp", "LC_ALL=C", kMallocTunables};
+  Strings environment = ToolEnvironment();
   for (const std::string_view variable : extra_environment) {
     const size_t equals = variable.find('=');
     SetVariable(environment, variable.substr(0, equals), variable.substr(equals + 1));
@@ -19,30 +37,17 @@ void RunTool(Strings arguments, const Strings& extra_environment, std::string& l
   const Finished finished =
       Run({std::move(arguments), std::move(environment)}, kNever, limits::kLogBytes);
   log += finished.output;
-  if (finished.status == 0) return;
-  const std::string message = Format("{} {}", name, DescribeStatus(finished.status));
-  // A shell reports its child's signal as 128 and more; nvcc and gcc say it in words.
-  const int code = WEXITSTATUS(finished.status);
-  if (WIFSIGNALED(finished.status) || (code > 128 && code < 160) ||
-      finished.output.contains("' died due to signal") ||
-      finished.output.contains(" signal terminated program")) {
-    throw ToolKilled(Code::kInternal, message + ": a compiler was killed or crashed");
-  }
-  Fail(finished.output.contains("No space left on device") ? Code::kInternal : Code::kCompile, "{}",
-       message);
+  RequireSuccess(name, finished.status, finished.output);
 }
 
-std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
-                     const Recipe& recipe, std::string& log) {
-  WriteFile("tmp/code.ptx", ptx);
-  Strings arguments = {layout.ptxas,    "-arch=" + target.ToString(),
-                       "-m64",          recipe.spill_option,
-                       "tmp/code.ptx",  "-o",
-                       "tmp/code.cubin"};
-  Append(arguments, recipe.ptxas);
-  Append(arguments, recipe.ptxas_extra);
-  RunTool(std::move(arguments), {}, log);
-  return ReadFile("tmp/code.cubin");
+std::string Assemble(const Fd& daemon, const std::string& ptx, std::string& log) {
+  SendFrame(daemon, Encode(WorkerReport{.ptx = ptx, .wants_cubin = true}));
+  const std::optional<std::string> frame = ReceiveFrame(daemon);
+  if (!frame) Fail(Code::kUnavailable, "the daemon has ended the job");
+  auto assembly = Decode<Assembly>(*frame);
+  log += assembly.log;
+  RequireSuccess("ptxas", static_cast<int>(assembly.status), assembly.log);
+  return std::move(assembly.cubin);
 }
 
 void AssembleTiles(const ToolkitLayout& layout, const Target& target, const Recipe& recipe,

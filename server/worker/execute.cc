@@ -8,6 +8,8 @@
 
 #include <csignal>
 
+#include "common/action/executor.h"
+#include "common/base/attempt.h"
 #include "common/base/locations.h"
 #include "common/image/fatbin.h"
 #include "common/image/ptx.h"
@@ -56,22 +58,20 @@ void Confine(const WorkerContext& context, const WorkerJob& job) {
 }
 
 // Prunes and assembles the PTX of `code`.
-void FinishPtx(const ToolkitLayout& layout, const WorkerJob& job, const Recipe& recipe,
-               Translation& code, WorkerReport& report) {
+void FinishPtx(const Fd& daemon, const WorkerJob& job, const Recipe& recipe, Translation& code,
+               WorkerReport& report) {
   const auto assemble = [&](const std::string& ptx) {
-    if (!job.target.is_ptx())
-      code.cubin = Assemble(layout, ptx, job.target, recipe, report.result.log);
+    if (!job.target.is_ptx()) code.cubin = Assemble(daemon, ptx, report.result.log);
   };
   std::optional<std::string> pruned;
   if (job.prune && !recipe.relocatable && !recipe.whole)
     pruned = PruneLibraryVariables(code.ptx, code.lowered, Vocabulary(job.own_words));
   if (!pruned) return assemble(code.ptx);
   const size_t log_size = report.result.log.size();
-  try {
-    assemble(*pruned);
+  report.pruned = Attempt("assemble pruned PTX", [&] { assemble(*pruned); }).has_value();
+  if (report.pruned) {
     code.ptx = std::move(*pruned);
-    report.pruned = true;
-  } catch (const Error&) {  // The plain PTX decides.
+  } else {  // The plain PTX decides.
     report.result.log.resize(log_size);
     assemble(code.ptx);
   }
@@ -123,7 +123,18 @@ void FixClock(const std::string& seconds) {
   tzset();
 }
 
-void Build(const WorkerContext& context, const WorkerJob& job, WorkerReport& report) {
+ToolRun RunAction(const ToolAction& action) {
+  // The sandbox allows no files in memory.
+  LocalExecutor executor(
+      [&] { return Fd(mkostemp((action.scratch + "/XXXXXX").data(), O_CLOEXEC)); });
+  ToolRun run = executor.Run(action, {});
+  for (std::string* text : {&run.messages.out, &run.messages.err})
+    text->resize(std::min(text->size(), limits::kLogBytes));
+  return run;
+}
+
+void Build(const WorkerContext& context, const Fd& daemon, const WorkerJob& job,
+           WorkerReport& report) {
   const ToolkitLayout& layout = context.setup.layout;
   const Recipe recipe = MakeRecipe(job.options, Compiler::kAuto);
   Result& result = report.result;
@@ -138,13 +149,13 @@ void Build(const WorkerContext& context, const WorkerJob& job, WorkerReport& rep
   } else if (job.step == WorkerJob::Step::kAssemble) {
     code.ptx = IsFatbin(job.text) ? Unpack(OnlyEntry(job.text)) : job.text;
     code.ptx.resize(strlen(code.ptx.c_str()));
-    code.cubin = Assemble(layout, code.ptx, job.target, recipe, result.log);
+    code.cubin = Assemble(daemon, code.ptx, result.log);
   } else {
     code = Translate(context, job, recipe, report);
   }
   if (job.step == WorkerJob::Step::kPrecompile) return;
   if (!code.tile_ir.empty()) AssembleTiles(layout, job.target, recipe, code, result.log);
-  if (!code.ptx.empty() && code.cubin.empty()) FinishPtx(layout, job, recipe, code, report);
+  if (!code.ptx.empty() && code.cubin.empty()) FinishPtx(daemon, job, recipe, code, report);
   if (job.keep_ptx) report.ptx = code.ptx;
   Inspect(job, recipe, code, result);
   NoteIgnoredTiles(job, recipe, report);
@@ -167,11 +178,15 @@ WorkerContext::WorkerContext(WorkerSetup worker_setup)
   if (setup.sandboxed) sandbox.emplace();
 }
 
-WorkerReport Execute(const WorkerContext& context, const WorkerJob& job) {
+WorkerReport Execute(const WorkerContext& context, const Fd& daemon, const WorkerJob& job) {
   WorkerReport report;
   try {
     Confine(context, job);
-    Build(context, job, report);
+    if (job.step == WorkerJob::Step::kRunTool) {
+      report.run = RunAction(job.tool);
+    } else {
+      Build(context, daemon, job, report);
+    }
   } catch (const std::exception& error) {
     report.failure = Failure::From(error);
     report.killed = dynamic_cast<const ToolKilled*>(&error) != nullptr;

@@ -17,6 +17,6 @@ struct WorkerContext {
 };
 
 // Confines this process for good, then runs the job.
-WorkerReport Execute(const WorkerContext& context, const WorkerJob& job);
+WorkerReport Execute(const WorkerContext& context, const Fd& daemon, const WorkerJob& job);
 
 }  // namespace archd::impl

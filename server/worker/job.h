@@ -3,9 +3,12 @@
 // The daemon starts one fork server (libexec/archd-worker) per toolkit, sends it a WorkerSetup and
 // gets a WorkerHello. For each job it then sends two sockets. The forked child reads a Job from the
 // first and answers with a Report; the fork server writes a JobExit to the second, and kills the
-// child if the daemon closes it.
+// child if the daemon closes it. A child that needs ptxas first sends a report with `wants_cubin`,
+// and gets an Assembly. ptxas is a job of its own, so that no other tool can touch its cached
+// result.
 #pragma once
 
+#include "common/action/tool_action.h"
 #include "common/model/keys.h"
 #include "common/model/protocol.h"
 
@@ -79,7 +82,15 @@ struct WorkerHello {
 };
 
 struct WorkerJob {
-  enum class Step : uint32_t { kNvrtc, kNvcc, kPrecompile, kLink, kAssemble, kListMacros };
+  enum class Step : uint32_t {
+    kNvrtc,
+    kNvcc,
+    kPrecompile,
+    kLink,
+    kAssemble,
+    kListMacros,
+    kRunTool
+  };
 
   Step step = Step::kNvrtc;
   std::string folder;  // Absolute. Other paths are relative to it.
@@ -96,13 +107,14 @@ struct WorkerJob {
   bool prune = false;
   Strings own_words;  // With `prune`, the Vocabulary of the user's own files.
   bool keep_ptx = false;
+  ToolAction tool;  // Of kRunTool.
 
   static void Fields(auto& m, auto visit) {
     visit(Field{1, m.step}, Field{2, m.folder}, Field{3, m.main}, Field{4, m.text},
           Field{5, m.options}, Field{6, m.include_folders}, Field{7, m.expressions},
           Field{8, m.target}, Field{9, m.frontend}, Field{10, m.precompiled}, Field{11, m.inputs},
           Field{12, m.idle_priority}, Field{13, m.prune}, Field{14, m.own_words},
-          Field{15, m.keep_ptx});
+          Field{15, m.keep_ptx}, Field{16, m.tool});
   }
 };
 
@@ -121,14 +133,37 @@ struct WorkerReport {
   uint64_t peak_bytes = 0;
   bool killed = false;  // From outside, as the kernel does when memory runs out.
   bool pruned = false;
-  std::string ptx;     // As it went to the assembler, if the job asked to keep it.
-  std::string macros;  // From kListMacros: a #define for each.
+  std::string ptx;           // As it went to the assembler, if the job asked to keep it.
+  std::string macros;        // From kListMacros: a #define for each.
+  ToolRun run;               // From kRunTool.
+  bool wants_cubin = false;  // Of `ptx`. This is not yet the job's last report.
 
   static void Fields(auto& m, auto visit) {
     visit(Field{1, m.failure}, Field{2, m.result}, Field{3, m.lookups}, Field{4, m.peak_bytes},
-          Field{5, m.killed}, Field{6, m.pruned}, Field{7, m.ptx}, Field{8, m.macros});
+          Field{5, m.killed}, Field{6, m.pruned}, Field{7, m.ptx}, Field{8, m.macros},
+          Field{9, m.run}, Field{10, m.wants_cubin});
   }
 };
+
+struct Assembly {
+  uint32_t status = 0;  // As from waitpid.
+  std::string log;
+  std::string cubin;
+
+  static void Fields(auto& m, auto visit) {
+    visit(Field{1, m.status}, Field{2, m.log}, Field{3, m.cubin});
+  }
+};
+
+// A tool died of a signal or ran out of room, which says nothing about the source.
+struct ToolKilled : Error {
+  using Error::Error;
+};
+
+// What every tool of a job starts with.
+inline Strings ToolEnvironment() {
+  return {"PATH=/usr/bin:/bin", "TMPDIR=tmp", "LC_ALL=C", kMallocTunables};
+}
 
 // The first error of a compiler's log, as one line.
 inline std::string FirstError(const Failure& failure) {

@@ -21,6 +21,7 @@ constexpr uint64_t kMaxProcesses = 32;
 
 // Memory that the fork server shares with one child, which leaves a number there.
 using Note = std::shared_ptr<size_t>;
+constexpr size_t kNoCompile = SIZE_MAX;
 
 Note NewNote() {
   void* page =
@@ -141,8 +142,8 @@ class ForkServer {
       if (!frame) _exit(0);
       const auto job = Decode<WorkerJob>(*frame);
       if (job.precompiled.empty()) DropHeap();
-      const WorkerReport report = Execute(context_, job);
-      *spare_note_ = HeapBytesUsed();
+      const WorkerReport report = Execute(context_, data, job);
+      *spare_note_ = job.step == WorkerJob::Step::kRunTool ? kNoCompile : HeapBytesUsed();
       SendFrame(data, Encode(report));
     } catch (const std::exception&) {
       _exit(1);
@@ -160,7 +161,8 @@ class ForkServer {
       const auto status = static_cast<uint32_t>(Wait(info.si_pid));
       if (info.si_pid == spare_) spare_ = 0;
       if (auto node = children_.extract(info.si_pid)) {
-        heap_bytes_ = *node.mapped().heap_used / 4 * 5;
+        if (const size_t used = *node.mapped().heap_used; used != kNoCompile)
+          heap_bytes_ = used / 4 * 5;
         SendFrame(node.mapped().status, Encode(JobExit{status, node.mapped().broken_limit}));
       }
     }

@@ -47,8 +47,8 @@ Translation TranslateWithNvcc(const ToolkitLayout& layout, const WorkerJob& job,
 // What is defined at the end of the job's text, by nvcc, the host compiler and all headers.
 std::string ListNvccMacros(const ToolkitLayout& layout, const WorkerJob& job, std::string& log);
 
-std::string Assemble(const ToolkitLayout& layout, const std::string& ptx, const Target& target,
-                     const Recipe& recipe, std::string& log);
+// Has the daemon run ptxas, or restore what it gave before.
+std::string Assemble(const Fd& daemon, const std::string& ptx, std::string& log);
 
 // Makes `code` that of its tile kernels, if it has any. An image cannot hold both kinds.
 void AssembleTiles(const ToolkitLayout& layout, const Target& target, const Recipe& recipe,
@@ -61,10 +61,6 @@ std::string Link(const ToolkitLayout& layout, const WorkerJob& job, const Recipe
 // A fatbin of one uncompressed entry, which every driver reads and none has to unpack.
 std::string Pack(const SharedLibrary& nvfatbin, const Translation& code, const Target& target);
 
-// A tool died of a signal or ran out of room, which says nothing about the source.
-struct ToolKilled : Error {
-  using Error::Error;
-};
 // Runs a program of the toolkit with a fixed environment.
 void RunTool(Strings arguments, const Strings& extra_environment, std::string& log);
 

@@ -1,5 +1,6 @@
 archd_test_program(e2e-test
-  FILES access_test.cc bundle_test.cc compiler_choice_test.cc doctor_test.cc
+  FILES access_test.cc bundle_test.cc compiler_choice_test.cc doctor_test.cc executor_test.cc
+    front_ends_test.cc
     fast_path_differential_test.cc fast_path_test.cc launcher_checkouts_test.cc
     launcher_differential_test.cc launcher_farm_test.cc launcher_staleness_test.cc
     newest_toolkit_test.cc operations_test.cc sandbox_test.cc setup_test.cc shim_test.cc

@@ -264,8 +264,7 @@ size_t WidthWith(size_t tokens, unsigned running = 1) {
   size_t width = 0;
   Eventually(
       [&] {
-        const std::string children = ReadFile(Format("/proc/{0}/task/{0}/children", process.pid()));
-        width = std::max(width, Split(children, " ").size());
+        width = std::max(width, ChildrenOf(process.pid()).size());
         return ReadFile(Format("/proc/{}/stat", process.pid())).contains(") Z ");
       },
       Seconds(600));

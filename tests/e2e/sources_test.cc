@@ -166,14 +166,12 @@ TEST_F(Sources, ExplainNamesWhatChanged) {
   EXPECT_THAT(Ctl({"explain"}).out, HasSubstr("first request"));
   EXPECT_THAT(Ctl({"explain", "k.cu"}).out, HasSubstr("is in the local cache now"));
   Write("inc/n.h", "#define N 2\n");
-  EXPECT_THAT(
-      Ctl({"explain", "k.cu"}).out,
-      HasSubstr("would miss the local cache now:\n  header changed: " + Path("inc/n.h") + "\n/"));
+  EXPECT_THAT(Ctl({"explain", "k.cu"}).out,
+              HasSubstr("would miss the local cache now:\n  - " + Path("inc/n.h") + " changed\n/"));
   Build({"k.cu", "-Iinc", "-DA=2", "--toolkit", "12"});
   EXPECT_THAT(Ctl({"explain", "k.cu", "--key"}).out,
-              AllOf(HasSubstr("header changed"), HasSubstr("option removed: -DA=1"),
-                    HasSubstr("option added: -DA=2"), HasSubstr("toolkit changed: CUDA 13"),
-                    HasSubstr("1/n.h = ")));
+              AllOf(HasSubstr("n.h changed"), HasSubstr("option changed from -DA=1 to -DA=2"),
+                    HasSubstr("toolkit changed from CUDA 13"), HasSubstr("1/n.h = ")));
 }
 
 TEST_F(Sources, ProgressShowsOnATerminalOnly) {

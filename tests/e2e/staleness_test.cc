@@ -270,7 +270,7 @@ TEST_F(OwnToolkit, AToolkitThatChangesUnderTheDaemon) {
   ASSERT_TRUE(Eventually([&] { return daemon.Count("running") == 1; }));
   ScriptedToolkit("second", "echo by the last");
   EXPECT_EQ(build.Wait().err, "by the last\n");
-  EXPECT_THAT(Ctl({"explain"}).out, HasSubstr("toolkit changed: its ptxas"));
+  EXPECT_THAT(Ctl({"explain"}).out, HasSubstr("the toolkit's ptxas changed"));
 }
 
 TEST_F(OwnToolkit, TheDaemonsEnvironmentReachesNoCompile) {

@@ -21,12 +21,13 @@ uint64_t Epoch(const Wire& wire) {
   return Decode<Description>(wire.Call(DescribeRequest()).replies.at(0)).epoch;
 }
 
-// A package of this name, with a pointer in the list "list".
+// A package and an action of this name, with a pointer in the list "list".
 void Publish(const Wire& wire, const std::string& name, const Strings& derived_from = {}) {
   PublishRequest request{Digest::Of(name),
                          SealRecord(Digest::Of(name), 0, name, Packing::kPlain),
                          {{Digest::Of("list"), name}},
                          name + ".cu"};
+  request.actions = {{Digest::Of(name)}};
   for (const std::string& from : derived_from) request.derived_from.push_back(Digest::Of(from));
   EXPECT_EQ(wire.Call(request).status, 0);
 }

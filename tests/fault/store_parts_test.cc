@@ -85,7 +85,7 @@ TEST_F(StoreParts, AReplacedRecordIsServedNowhere) {
   EXPECT_FALSE(second.tiered_store.Adopt(kKey, RecordOf("wrong"), {}));
 }
 
-TEST_F(StoreParts, APurgeReadsLabelsOfAnySizeAndOfTheFirstFormat) {
+TEST_F(StoreParts, APurgeReadsMetadataOfAnySizeAndOfTheFirstFormat) {
   Parts parts(Path("replica"), minio.url());
   EntryMetadata large{.token = "runner"};
   for (int i = 0; i < 1000; ++i) large.publishers.push_back({"team", std::to_string(i)});
@@ -96,6 +96,72 @@ TEST_F(StoreParts, APurgeReadsLabelsOfAnySizeAndOfTheFirstFormat) {
   // Such metadata has the number of the last purge, and no ids.
   EXPECT_FALSE(parts.tiered_store.Adopt(kKey, RecordOf("before"), {.token = "999", .purges = 0}));
   EXPECT_TRUE(parts.tiered_store.Adopt(kKey, RecordOf("after"), {.token = "999", .purges = 1}));
+}
+
+TEST_F(StoreParts, TheHotTierKeepsWhatComesFromTheBucketUnlessItIsDamaged) {
+  Parts writer(Path("writer"), minio.url());
+  writer.tiered_store.Put(kKey, RecordOf("shared"), {.token = "runner"});
+  ASSERT_TRUE(writer.tiered_store.Share({kKey}));
+  Parts reader(Path("reader"), minio.url());
+  EXPECT_FALSE(reader.store.Has(kKey));
+  EXPECT_EQ(reader.Served(), "shared");
+  EXPECT_EQ(reader.store.MetadataOf(kKey).value_or(EntryMetadata()).token, "runner");
+
+  std::string object = writer.bucket->Get(ObjectName(kKey)).value_or("?");
+  object.back() ^= 1;
+  writer.bucket->Put(ObjectName(kKey), object);
+  EXPECT_EQ(reader.Served(), "shared");
+  Parts late(Path("late"), minio.url());
+  EXPECT_EQ(late.Served(), "nothing");
+  EXPECT_EQ(late.tiered_store.damaged(), 1);
+}
+
+TEST_F(StoreParts, WorkThatBeganBeforeAPurgeStoresNothingThatItMatches) {
+  Parts parts(Path("alone"));
+  {
+    const TieredStore::WriteScope scope(parts.tiered_store);
+    parts.purges.Purge(parts.tokens.Trusted("owner", Role::kAdmin), {.source = "k.cu"});
+    parts.tiered_store.Put(kKey, RecordOf("begun before"), {.source = "k.cu"});
+  }
+  EXPECT_EQ(parts.Served(), "nothing");
+  parts.tiered_store.Put(kKey, RecordOf("begun after"), {.source = "k.cu"});
+  EXPECT_EQ(parts.Served(), "begun after");
+}
+
+// A replica's admin log, and the bodies that it has heard of.
+struct FollowedLog {
+  FollowedLog(const std::string& path, const std::string& url) : folder(path), bucket(url) {
+    log.Follow(AdminLog::Kind::kPurge, [this](const std::vector<AdminLog::Entry>& entries) {
+      heard.clear();
+      for (const AdminLog::Entry& entry : entries) heard.push_back(entry.body);
+    });
+  }
+
+  StoreFolder folder;
+  Bucket bucket;
+  Strings heard;
+  AdminLog log{bucket, folder};
+};
+
+using AdminLogs = WithBucket;
+
+TEST_F(AdminLogs, EveryReplicaHearsOfEachEntryOfAKindInOneOrder) {
+  FollowedLog first(Path("first"), minio.url());
+  FollowedLog second(Path("second"), minio.url());
+  first.log.Append(AdminLog::Kind::kPurge, "a");
+  second.log.Append(AdminLog::Kind::kPurge, "b");
+  second.log.Append(AdminLog::Kind::kTokens, "of another kind");
+  first.log.Append(AdminLog::Kind::kPurge, "c");
+  second.log.Sync();
+  EXPECT_THAT(first.heard, ElementsAre("a", "b", "c"));
+  EXPECT_EQ(second.heard, first.heard);
+  EXPECT_EQ(FollowedLog(Path("new"), minio.url()).heard, first.heard);
+}
+
+TEST_F(AdminLogs, TheFirstProposalWinsAndOneThatIsInUseIsNotSwapped) {
+  EXPECT_EQ(FollowedLog(Path("first"), minio.url()).log.Agree("secret", "one"), "one");
+  EXPECT_EQ(FollowedLog(Path("second"), minio.url()).log.Agree("secret", "two"), "one");
+  EXPECT_THROW(FollowedLog(Path("third"), minio.url()).log.Agree("secret", "three", true), Error);
 }
 
 using CrashGuardDeathTest = InWorld;

@@ -33,6 +33,7 @@ std::move_only_function<Wire::Answer()> Wire::Start(const std::string& method,
   auto call = std::make_unique<OpenCall>();
   call->context.set_deadline(std::chrono::system_clock::now() + Seconds(900));
   if (!token_.empty()) call->context.AddMetadata("authorization", "Bearer " + token_);
+  if (sends_protocol) call->context.AddMetadata(kProtocolHeader, std::to_string(kProtocol));
   const grpc::Slice bytes(request);
   call->reader.reset(grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(
       channel_.get(), {method.c_str(), grpc::internal::RpcMethod::SERVER_STREAMING}, &call->context,

@@ -40,6 +40,8 @@ class Wire {
   // Uploads `text` and resolves `request`; returns the last outcome.
   Outcome Resolve(std::string_view text, const ResolveRequest& request) const;
 
+  bool sends_protocol = true;  // Clients of protocol 1 do not.
+
  private:
   std::shared_ptr<grpc::Channel> channel_;
   std::string token_;

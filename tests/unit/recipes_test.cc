@@ -1,6 +1,7 @@
 // What goes into keys. A golden file is named after its recipe's version, so a change to a recipe
 // fails here until its version is raised, and old entries then miss.
 #include "client/launcher/call/nvcc_call.h"
+#include "common/action/tool_action.h"
 #include "common/model/recipe.h"
 #include "tests/unit/golden.h"
 
@@ -53,6 +54,25 @@ TEST(KernelRecipe, ChangesOnlyWithItsVersion) {
   ExpectGolden(Format("kernel_recipe_{}.txt", kKernelRecipeVersion), text, kAdvice);
 }
 
+using ActionKeys = InWorld;
+
+TEST_F(ActionKeys, ChangeOnlyWithTheirVersion) {
+  Write("in.ii", "text");
+  std::vector<KeyField> fields;
+  const Digest key = ActionKey(
+      {.tool = Digest::Of("cicc"),
+       .words = {"/any/cicc", "-arch", "compute_90", "--gen_c_file_name", "c", "in.ii", "-o",
+                 "out"},
+       .environment = {"HOME=/any", "INCLUDES=-I/any", "NVVM_IR_VER_CHK=0", "PTXAS_FLAGS="},
+       .inputs = {"in.ii"},
+       .outputs = {"out"},
+       .unused_outputs = {"c"}},
+      &fields);
+  std::string text = Format("key = {}\n", key.Short());
+  for (const auto& [tag, value] : fields) text += Format("{} = {}\n", tag, value);
+  ExpectGolden(Format("action_recipe_{}.txt", kActionRecipeVersion), text, kAdvice);
+}
+
 // A key is made before any program runs, so these need not be compilers.
 class LauncherKeys : public InWorld {
  protected:
@@ -73,7 +93,7 @@ class LauncherKeys : public InWorld {
   }
   Digest Key(std::string_view line) { return Call(line)->key; }
 
-  launcher::DigestTable digests{""};
+  DigestTable digests{""};
 };
 
 TEST_F(LauncherKeys, ChangeOnlyWithTheirVersion) {

@@ -3,8 +3,9 @@
 
 #include "client/core/epoch_file.h"
 #include "client/core/journal.h"
+#include "client/core/scan_memo.h"
+#include "client/launcher/result/history.h"
 #include "client/launcher/result/manifest.h"
-#include "client/launcher/statistics.h"
 #include "server/resolve/distributed_jobs.h"
 #include "server/store/state_records.h"
 #include "tests/unit/golden.h"
@@ -157,23 +158,24 @@ void StoredRecords::CheckLauncher() {
                  .dependencies = "dependencies",
                  .wrapper_calls = {.commands = {"commands"}, .variables = {"variables"}}});
   Check("stored.Package", Package{.outputs = "outputs",
-                                  .stages = "stages",
+
                                   .millis = 3,
                                   .fingerprints = "fingerprints",
                                   .pinned = {"pinned"},
                                   .wrapped = Named("wrapped")});
   const Messages messages{.out = "out", .err = "err"};
-  Check("stored.Messages", messages);
+  Check("ActionResult",
+        ActionResult{.outputs = {{.name = "name", .digest = Named("digest"), .record = "record"}},
+                     .messages = messages,
+                     .millis = 3,
+                     .by_daemon = true});
   Check("stored.Outputs", Outputs{.file = "file", .messages = messages, .notices = "notices"});
-  Check("stored.StageList",
-        StageList{{{.key = Named("key"), .files = {"files"}, .messages = messages, .millis = 4}}});
-  Check("stored.MissReport",
-        MissReport{.time = 1, .source = "source", .verdict = "verdict", .reasons = {"reasons"}});
+  Check("stored.History", History{{{.tag = "tag", .value = "value"}}});
 }
 
 void StoredRecords::CheckMemos() {
-  Check("stored.FileMemo",
-        FileMemo::Stored{
+  Check("stored.ScanMemo",
+        ScanMemo::Stored{
             {{.stamp = {.device = 1, .inode = 2, .size = 3, .mtime_ns = 4, .ctime_ns = 5},
               .facts = {.digest = Named("digest"),
                         .includes = {{.name = "name", .angled = true, .next = true},
@@ -199,7 +201,9 @@ void StoredRecords::CheckMemos() {
                                                        .action = action,
                                                        .origin = Origin::kCompiled,
                                                        .toolkit = {13, 5},
-                                                       .toolkit_parts = {part}}}});
+                                                       .toolkit_parts = {part},
+                                                       .verdict = "verdict",
+                                                       .reasons = {"reasons"}}}});
 }
 
 TEST_F(StoredRecords, AllAreInTheProtoFileAndKeepTheirBytes) {

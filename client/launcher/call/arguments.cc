@@ -62,21 +62,21 @@ class Parser {
         result_.sources.push_back(word);
         if (position) result_.source_positions.push_back(*position);
       } else if (result_.mode != Mode::kLink) {
-        throw Uncached("not a source file", word);
+        throw Uncached(Reason::kNotASource, word);
       }
     }
     if (result_.sources.empty())
-      throw Uncached(inputs_.empty() ? "no source file" : "link", Join(words, " "));
+      throw Uncached(inputs_.empty() ? Reason::kNoSource : Reason::kLink, Join(words, " "));
     if (!forwarded_.empty() && !seen_.contains("forward-unknown-to-host-compiler") &&
         !seen_.contains("forward-unknown-opts"))
-      throw Uncached("unsupported option", forwarded_);
+      throw Uncached(Reason::kUnsupportedOption, forwarded_);
     if (!result_.lists_headers &&
         (seen_.contains("MF") || seen_.contains("MT") || seen_.contains("MP")))
-      throw Uncached("unsupported option", "-MF, -MT or -MP without -MD");
+      throw Uncached(Reason::kUnsupportedOption, "-MF, -MT or -MP without -MD");
     if (seen_.contains("jobserver")) result_.threads = 1;
     if (seen_.contains("objtemp")) Keep("temporary names", NameOf(result_.OutputPath()));
     if (seen_.contains("MF") && seen_.contains("o") && result_.mode == Mode::kDependencies)
-      throw Uncached("unsupported option", "-M with both -o and -MF");
+      throw Uncached(Reason::kUnsupportedOption, "-M with both -o and -MF");
     return std::move(result_);
   }
 
@@ -95,7 +95,7 @@ class Parser {
       const std::string_view word = words[at];
       const size_t first = at;
       if (!word.starts_with('-')) {
-        if (word.empty() || word[0] == '@') throw Uncached("unsupported option", word);
+        if (word.empty() || word[0] == '@') throw Uncached(Reason::kUnsupportedOption, word);
         inputs_.emplace_back(word, depth == 0 ? std::optional(at) : std::nullopt);
         continue;
       }
@@ -104,11 +104,11 @@ class Parser {
       std::string_view value;
       if (option && option->takes_value) {
         if (equals == std::string_view::npos && ++at == words.size())
-          throw Uncached("unsupported option", word);
+          throw Uncached(Reason::kUnsupportedOption, word);
         value = equals == std::string_view::npos ? words[at] : word.substr(equals + 1);
       } else if (option &&
                  (option->role == OptionRule::kUncached || equals != std::string_view::npos)) {
-        throw Uncached("unsupported option", word);
+        throw Uncached(Reason::kUnsupportedOption, word);
       } else if (!option && word.size() > 2 &&
                  (std::string_view("DUILlO").contains(word.substr(1, 1)) ||
                   (word[1] == 't' && IsDigit(word[2])))) {
@@ -122,7 +122,7 @@ class Parser {
         if (option->name == "shared") Keep("-shared", "");
         continue;
       } else {
-        if (option->takes_value && value.empty()) throw Uncached("unsupported option", word);
+        if (option->takes_value && value.empty()) throw Uncached(Reason::kUnsupportedOption, word);
         Take(option->name, value, depth);
         if (IsOneOf(option->name, "o link")) continue;
       }
@@ -142,12 +142,12 @@ class Parser {
           Member{"ccbin", &Arguments::host_compiler}}) {
       if (name != its_name) continue;
       if (repeated && result_.*member != value) {
-        if (name != "ccbin") throw Uncached("unsupported option", Format("-{} twice", name));
+        if (name != "ccbin") throw Uncached(Reason::kUnsupportedOption, Format("-{} twice", name));
         Keep("-ccbin", "again");  // As when a wrapper adds one. nvcc warns, and takes the last.
       }
       // The shell would expand these on the way to the compiler.
       if (value.find_first_of("$`\"\\\n") != std::string_view::npos || value == "-")
-        throw Uncached("text for the shell", value);
+        throw Uncached(Reason::kShellText, value);
       result_.*member = value;
       return;
     }
@@ -155,7 +155,7 @@ class Parser {
       for (const std::string_view path : List(value)) ReadOptionsFile(std::string(path), depth);
     } else if (name == "t") {
       const auto threads = ParseNumber(value);
-      if (!threads) throw Uncached("unsupported option", Format("-t {}", value));
+      if (!threads) throw Uncached(Reason::kUnsupportedOption, Format("-t {}", value));
       result_.threads = *threads == 0 ? AvailableCores() : *threads;
     } else if (name == "MP") {
       result_.phony_targets = true;
@@ -184,13 +184,13 @@ class Parser {
           std::minmax(result_.mode, mode) == std::minmax(Mode::kObject, Mode::kDependencies);
       if (result_.mode != Mode::kLink && (result_.mode != mode || result_.suffix != suffix) &&
           !listing)
-        throw Uncached("unsupported option", Format("-{} after another phase", name));
+        throw Uncached(Reason::kUnsupportedOption, Format("-{} after another phase", name));
       result_.mode = std::max(result_.mode, mode);
       result_.suffix = suffix;
     }
     if (IsOneOf(name, "M MM MD MMD")) {
       if (std::exchange(result_.lists_headers, true))
-        throw Uncached("unsupported option", Format("-{} after another of its kind", name));
+        throw Uncached(Reason::kUnsupportedOption, Format("-{} after another of its kind", name));
       result_.lists_system_headers = !name.starts_with("MM");
     }
     if (name == "apply-controls") result_.control_files.emplace_back(value);
@@ -208,7 +208,7 @@ class Parser {
     constexpr int kDeepest = 16;
     const auto text =
         FileStamp::Of(path) ? TryReadFile(path) : std::unexpected(std::errc::invalid_argument);
-    if (!text || depth > kDeepest) throw Uncached("unreadable input", path);
+    if (!text || depth > kDeepest) throw Uncached(Reason::kUnreadableInput, path);
     ReadText(*text, depth + 1);
   }
 
@@ -217,7 +217,7 @@ class Parser {
     if (value.size() > 2 && value.starts_with('"') && value.ends_with('"') && !value.contains(','))
       value = value.substr(1, value.size() - 2);
     if (value.find_first_of("$`\"\\\n") != std::string_view::npos)
-      throw Uncached("text for the shell", value);
+      throw Uncached(Reason::kShellText, value);
     return Split(value, ",");
   }
 

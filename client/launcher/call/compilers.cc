@@ -19,7 +19,7 @@ std::string Ask(const Command& command) {
   try {
     return OutputOf(command);
   } catch (const Error& error) {
-    throw Uncached("native target unknown", error.what());
+    throw Uncached(Reason::kNativeUnknown, error.what());
   }
 }
 
@@ -53,7 +53,13 @@ std::string FindTool(const std::string& name, std::string_view path) {
     std::string found = FindOnPath(NameOf(name), folder);
     if (!found.empty() && !IsCompilerCache(RealPath(found))) return found;
   }
-  throw Uncached("compiler not found", name);
+  throw Uncached(Reason::kCompilerNotFound, name);
+}
+
+Digest RequireDigest(DigestTable& digests, const std::string& path, DigestTable::Kind kind) {
+  const auto digest = digests.Of(AT_FDCWD, path.c_str(), kind);
+  if (!digest) throw Uncached(Reason::kUnreadableInput, path);
+  return *digest;
 }
 
 Compilers::Compilers(std::string nvcc_path, std::string chosen_host) : nvcc(std::move(nvcc_path)) {
@@ -72,7 +78,7 @@ std::string Compilers::NativeGpus() const {
   const Fd silence(open("/dev/null", O_WRONLY | O_CLOEXEC));
   std::string gpus = Ask({.arguments = {JoinPath(FolderOf(nvcc), "__nvcc_device_query")},
                           .descriptors = {{STDERR_FILENO, silence.get()}}});
-  if (gpus.empty() || !IsDigit(gpus[0])) throw Uncached("native target unknown", gpus);
+  if (gpus.empty() || !IsDigit(gpus[0])) throw Uncached(Reason::kNativeUnknown, gpus);
   return gpus;
 }
 
@@ -85,7 +91,7 @@ std::string NativeCpu(const std::string& host, const Strings& options) {
   for (const std::string_view line : Split(answer, "\n")) {
     if (line.starts_with(' ')) commands += line;
   }
-  if (commands.empty()) throw Uncached("native target unknown", host);
+  if (commands.empty()) throw Uncached(Reason::kNativeUnknown, host);
   return commands;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/text.h"
+#include "common/model/digest_table.h"
 
 namespace archd::impl::launcher {
 
@@ -14,6 +15,9 @@ std::string FindTool(const std::string& name, std::string_view path);
 
 // What `options` such as -march=native mean to this host compiler here. Throws Uncached.
 std::string NativeCpu(const std::string& host, const Strings& options);
+
+// Of a file that the call needs. Throws Uncached.
+Digest RequireDigest(DigestTable& digests, const std::string& path, DigestTable::Kind kind);
 
 struct Compilers {
   // `nvcc` is the real one, and absolute. `chosen_host` is the value of -ccbin. Throws Uncached.

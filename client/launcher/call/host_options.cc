@@ -75,7 +75,7 @@ void ReadHostOptions(const Strings& words, Arguments& arguments) {
   for (size_t at = 0; at < words.size(); ++at) {
     if (TakeWithValue(words, at, arguments)) continue;
     const std::string& word = words[at];
-    if (word != "-w" && !IsRepeatable(word)) throw Uncached("unsupported option", word);
+    if (word != "-w" && !IsRepeatable(word)) throw Uncached(Reason::kUnsupportedOption, word);
     const size_t first = word.find('=');
     const size_t last = word.rfind('=');
     if (first != last && word.substr(0, first).ends_with("-prefix-map")) {

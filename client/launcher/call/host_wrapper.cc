@@ -94,13 +94,13 @@ const WrapperRun::Outcome& WrapperRun::Finish(DigestTable& digests) {
     try {
       outcome.invocations.push_back(probe.running.Finish());
     } catch (const Error& error) {
-      throw Uncached("wrapper does more than run the compiler", error.what());
+      throw Uncached(Reason::kWrapperDoesMore, error.what());
     }
     if (FileStamp::Of(probe.output) != probe.output_before)
-      throw Uncached("wrapper does more than run the compiler", "it writes " + probe.output);
+      throw Uncached(Reason::kWrapperDoesMore, "it writes " + probe.output);
     const auto& [arguments, environment, wrappers, out, err] = outcome.invocations.back();
     const std::string assembler = FindOnPath("as", GetVariable(environment, "PATH"));
-    key.Add("program", digests.Require(arguments[0], kProgram))
+    key.Add("program", RequireDigest(digests, arguments[0], kProgram))
         .Add("assembler", digests.Of(AT_FDCWD, assembler.c_str(), kProgram).value_or(Digest()));
     add("argument", arguments);
     add("variable", CompilerVariables(environment));

@@ -9,12 +9,12 @@
 
 #include "client/launcher/call/path_remapper.h"
 #include "common/base/codec.h"
+#include "common/model/digest_table.h"
 #include "common/wrapper/probe.h"
 
 namespace archd::impl::launcher {
 
 struct NvccCall;
-class DigestTable;
 
 // Paths are abstract, also those of temporary files and of the output.
 struct WrapperCalls {

@@ -98,20 +98,20 @@ NvccCall::NvccCall(const std::string& nvcc, Strings call_words, Arguments parsed
   const Strings variables = KeyedVariables();
   literal_text = Join(variables, "\n");
   const std::string profile = JoinPath(FolderOf(nvcc), "nvcc.profile");
-  toolkit_key = KeyBuilder("toolkit", &fields)
-                    .Add("archd's recipe", kRecipeVersion)
-                    .Add("nvcc", digests.Require(nvcc, kProgram))
-                    .Add("nvcc.profile", digests.Require(profile, kSource))
-                    .AddEach("variable", variables)
-                    .Finish();
+  const Digest toolkit_key = KeyBuilder("toolkit", &fields)
+                                 .Add("archd's recipe", kRecipeVersion)
+                                 .Add("nvcc", RequireDigest(digests, nvcc, kProgram))
+                                 .Add("nvcc.profile", RequireDigest(digests, profile, kSource))
+                                 .AddEach("variable", variables)
+                                 .Finish();
 
   KeyBuilder builder("nvcc call", &fields);
   builder
       .Add("host compiler",
-           compilers.host_is_wrapper ? Digest() : digests.Require(compilers.host, kProgram))
+           compilers.host_is_wrapper ? Digest() : RequireDigest(digests, compilers.host, kProgram))
       .Add("assembler",
            digests.Of(AT_FDCWD, compilers.assembler.c_str(), kProgram).value_or(Digest()))
-      .Add("source text", digests.Require(source(), kSource))
+      .Add("source text", RequireDigest(digests, source(), kSource))
       .Add("toolkit folder", remapper.AbstractPath(compilers.toolkit))
       .Add("host compiler folder", remapper.AbstractPath(compilers.host_prefix))
       .Add("include folders that are one", SameFolders(settings, compilers.toolkit));
@@ -122,7 +122,7 @@ NvccCall::NvccCall(const std::string& nvcc, Strings call_words, Arguments parsed
                 Digest::Of(remapper.AbstractText(NativeCpu(compilers.host, arguments.native_cpu))));
   }
   for (const std::string& path : arguments.control_files)
-    builder.Add(path, digests.Require(path, kSource));
+    builder.Add(path, RequireDigest(digests, path, kSource));
 
   Strings system_folders = {compilers.toolkit};
   for (const auto& [name, value, kind] : settings) {

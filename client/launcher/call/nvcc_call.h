@@ -3,9 +3,9 @@
 
 #include "client/launcher/call/arguments.h"
 #include "client/launcher/call/compilers.h"
-#include "client/launcher/call/digest_table.h"
 #include "client/launcher/call/host_wrapper.h"
 #include "client/launcher/call/path_remapper.h"
+#include "common/model/digest_table.h"
 
 namespace archd::impl::launcher {
 
@@ -36,7 +36,6 @@ struct NvccCall {
   // Of an object that is linked at once, what it stands for.
   std::string final_output;
 
-  Digest toolkit_key;  // nvcc, and the variables that its programs read.
   Digest key;
   std::vector<KeyField> fields;
   mutable std::map<std::string, std::unique_ptr<WrapperRun>> wrapper_runs;

@@ -31,16 +31,10 @@ bool IsFixed(std::string_view folder) {
 }
 
 std::string Replace(std::string_view text, const std::function<std::string(size_t)>& spell) {
-  std::string result;
-  for (size_t at = 0; (at = text.find(kOpen)) != std::string_view::npos;) {
-    result += text.substr(0, at);
-    text.remove_prefix(at + 1);
-    const auto number = ParseNumber(ConsumeWhile(text, IsDigit));
-    // A mark with no number is that character itself.
-    result += number ? spell(*number) : std::string(1, kOpen);
-    Consume(text, {&kClose, 1});
-  }
-  return result.append(text);
+  // A mark with no number is that character itself.
+  return ExpandFolders(text, {&kOpen, 1}, {&kClose, 1}, [&](std::optional<uint64_t> number) {
+    return number ? spell(*number) : std::string(1, kOpen);
+  });
 }
 
 }  // namespace

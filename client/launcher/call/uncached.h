@@ -5,15 +5,41 @@
 
 namespace archd::impl::launcher {
 
+enum class Reason {
+  kLink,
+  kNoSource,
+  kNotASource,
+  kUnsupportedOption,
+  kShellText,
+  kEscapedFileName,
+  kNotNvcc,
+  kCompilerNotFound,
+  kUntraceable,
+  kWrapperDoesMore,
+  kUnknownPlan,
+  kNvccRefuses,
+  kNativeUnknown,
+  kUnreadableInput,
+  kSpecialOutput,
+  kSystemError,
+  kStageCutShort,
+  kCompileError,
+  kTimeMacro,
+  kInputChanged,
+  kOtherOutputs,
+};
+
+// As `archctl stats` and docs/launcher.md give it.
+std::string_view ReasonName(Reason reason);
+
 class Uncached : public Error {
  public:
-  // `reason` is one of a few fixed phrases, by which calls are counted.
-  Uncached(const char* reason, std::string_view detail)
-      : Error(Code::kUnsupported, Format("{} ({})", reason, detail)), reason_(reason) {}
-  const char* reason() const { return reason_; }
+  Uncached(Reason reason, std::string_view detail)
+      : Error(Code::kUnsupported, Format("{} ({})", ReasonName(reason), detail)), reason_(reason) {}
+  Reason reason() const { return reason_; }
 
  private:
-  const char* reason_;
+  Reason reason_;
 };
 
 }  // namespace archd::impl::launcher

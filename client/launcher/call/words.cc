@@ -31,12 +31,12 @@ Strings SplitWords(std::string_view text, bool shell) {
         (!shell || quote == 0 || IsAny(text[at + 1], "\"\\$`"))) {
       c = text[++at];
     } else if (shell && quote != '\'' && expands) {
-      throw Uncached("text for the shell", words.back() + c);
+      throw Uncached(Reason::kShellText, words.back() + c);
     }
-    if (c == '\0' || c == '\n') throw Uncached("text for the shell", words.back());
+    if (c == '\0' || c == '\n') throw Uncached(Reason::kShellText, words.back());
     words.back() += c;
   }
-  if (quote != 0) throw Uncached("text for the shell", words.back());
+  if (quote != 0) throw Uncached(Reason::kShellText, words.back());
   return words;
 }
 

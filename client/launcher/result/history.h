@@ -6,6 +6,13 @@
 
 namespace archd::impl::launcher {
 
+// The note of each pointer under the HistoryKey, before zstd.
+struct History {
+  std::vector<KeyField> fields;
+
+  static void Fields(auto& m, auto visit) { visit(Field{1, m.fields}); }
+};
+
 Digest HistoryKey(const NvccCall& call);
 std::string HistoryNote(const NvccCall& call);
 

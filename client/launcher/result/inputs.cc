@@ -5,21 +5,6 @@
 #include "common/trace/events.h"
 
 namespace archd::impl::launcher {
-namespace {
-
-bool DescribesMachine(std::string_view path) {
-  return path.empty() || path == "/dev/null" || path.starts_with("/sys/") ||
-         (path.starts_with("/proc/") && !IsWithin(path, kWorkingFolder));
-}
-
-// The C library and its like differ between machines whose compilers agree.
-bool IsPartOfCompiler(std::string_view library) {
-  const std::string_view name = NameOf(library);
-  return name.starts_with("libLLVM") || name.starts_with("libclang") ||
-         name.starts_with("libnvvm") || name.starts_with("libbfd");
-}
-
-}  // namespace
 
 Inputs::Inputs(std::function<bool(std::string_view)> is_own) : is_own_(std::move(is_own)) {
   timespec now{};
@@ -29,7 +14,7 @@ Inputs::Inputs(std::function<bool(std::string_view)> is_own) : is_own_(std::move
 
 void Inputs::AddFile(std::string_view path, const File& file) {
   if (files_.try_emplace(std::string(path), file).first->second.stamp != file.stamp)
-    throw Uncached("input changed during the compile", path);
+    throw Uncached(Reason::kInputChanged, path);
 }
 
 void Inputs::AddProgram(const std::string& path) {
@@ -38,7 +23,7 @@ void Inputs::AddProgram(const std::string& path) {
 
 void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
   const std::vector<TraceEvent> events = ReadTrace(trace);
-  if (of_host_compiler && events.empty()) throw Uncached("compiler cannot be traced", "no trace");
+  if (of_host_compiler && events.empty()) throw Uncached(Reason::kUntraceable, "no trace");
   // gcc's driver searches for libraries and its own parts, wherever the environment points.
   const bool has_driver = std::ranges::any_of(events, [](const TraceEvent& event) {
     return event.what == Traced::kProgram && NameOf(event.path).starts_with("cc1");
@@ -46,7 +31,7 @@ void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
   std::map<std::string_view, std::string_view> spellings;
   for (const TraceEvent& event : events) {
     if (event.what == Traced::kClock && of_host_compiler)
-      throw Uncached("time macro", "__DATE__, __TIME__ or __TIMESTAMP__");
+      throw Uncached(Reason::kTimeMacro, "__DATE__, __TIME__ or __TIMESTAMP__");
     if (DescribesMachine(event.path) || is_own_(event.path)) continue;
     switch (event.what) {
       case Traced::kResolved:
@@ -63,7 +48,7 @@ void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
         } else if (S_ISREG(event.mode)) {
           AddFile(path, {event.stamp});
         } else if (of_host_compiler) {
-          throw Uncached("unreadable input", path);
+          throw Uncached(Reason::kUnreadableInput, path);
         }
         break;
       }
@@ -73,7 +58,7 @@ void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
           absent_.emplace(event.path);
         break;
       case Traced::kWritten:
-        throw Uncached("compiler writes other files", event.path);
+        throw Uncached(Reason::kOtherOutputs, event.path);
       case Traced::kLibrary:
         if (IsPartOfCompiler(event.path)) AddProgram(std::string(event.path));
         break;
@@ -89,7 +74,7 @@ void Inputs::AddTrace(std::string_view trace, bool of_host_compiler) {
 
 void Inputs::RequireTraced(std::string_view path) const {
   if (!files_.contains(path) && !real_forms_.contains(path))
-    throw Uncached("compiler cannot be traced", path);
+    throw Uncached(Reason::kUntraceable, path);
 }
 
 void Inputs::RequireUnchanged() const {
@@ -97,7 +82,7 @@ void Inputs::RequireUnchanged() const {
     // A file system that keeps whole seconds may have rounded a later write down.
     const uint64_t slack = file.stamp.ctime_ns % kSecondNs == 0 ? 2 * kSecondNs : 0;
     if (FileStamp::Of(path) != file.stamp || file.stamp.ctime_ns + slack >= start_ns_)
-      throw Uncached("input changed during the compile", path);
+      throw Uncached(Reason::kInputChanged, path);
   }
 }
 
@@ -141,17 +126,6 @@ std::vector<Manifest::Folder> Inputs::Folders(const PathRemapper& remapper) cons
   std::vector<Manifest::Folder> list;
   for (auto& [path, folder] : folders) list.emplace_back(std::move(folder)).path = path;
   return list;
-}
-
-bool IsSelfContained(std::string_view trace, const std::function<bool(std::string_view)>& is_own) {
-  const std::vector<TraceEvent> events = ReadTrace(trace);
-  return std::ranges::all_of(events, [&](const TraceEvent& event) {
-    if (event.what == Traced::kProgram) return &event == events.data();
-    if (event.what == Traced::kLibrary) return !IsPartOfCompiler(event.path);
-    const bool uses_file =
-        event.what == Traced::kWritten || (event.what == Traced::kRead && S_ISREG(event.mode));
-    return !uses_file || DescribesMachine(event.path) || is_own(event.path);
-  });
 }
 
 }  // namespace archd::impl::launcher

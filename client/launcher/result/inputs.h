@@ -40,7 +40,4 @@ class Inputs {
   std::set<std::string, std::less<>> real_forms_;
 };
 
-// Whether a stage with this trace read nothing but programs and the compile's own files.
-bool IsSelfContained(std::string_view trace, const std::function<bool(std::string_view)>& is_own);
-
 }  // namespace archd::impl::launcher

@@ -14,7 +14,7 @@ void RequirePlainOutputs(const NvccCall& call) {
     if (struct stat status{};
         !path.empty() && lstat(path.c_str(), &status) == 0 &&
         (!S_ISREG(status.st_mode) || FileStamp::From(status) == FileStamp::Of(call.source())))
-      throw Uncached("output is not a plain file", path);
+      throw Uncached(Reason::kSpecialOutput, path);
   }
 }
 

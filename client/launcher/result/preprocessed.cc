@@ -16,7 +16,7 @@ std::vector<Passage> ReadPassages(std::string_view preprocessed) {
     const size_t quote = line.rfind('"');
     if (quote == std::string_view::npos) continue;
     const std::string_view file = line.substr(0, quote);
-    if (file.contains("\\")) throw Uncached("file name with an escape", file);
+    if (file.contains("\\")) throw Uncached(Reason::kEscapedFileName, file);
     passages.back().text = preprocessed.substr(start, at - start);
     const std::string_view flags = line.substr(quote);
     passages.push_back({file, flags.contains('1') && !file.starts_with('<'), flags.contains('3')});

@@ -12,7 +12,7 @@ namespace {
 
 using enum Stage::Kind;
 
-[[noreturn]] void Unknown(std::string_view what) { throw Uncached("unknown plan", what); }
+[[noreturn]] void Unknown(std::string_view what) { throw Uncached(Reason::kUnknownPlan, what); }
 
 bool Has(const Strings& words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();
@@ -124,7 +124,7 @@ class Reader {
     const auto write = [&](const std::string& path, bool needed) {
       if (!writers_.try_emplace(path, plan_.stages.size()).second) Unknown(path);
       plan_.temporary_files.push_back(path);
-      if (needed) stage.writes.push_back(path);
+      (needed ? stage.writes : stage.unused).push_back(path);
     };
     const bool makes_id = Has(stage.words, "--gen_module_id_file");
     for (size_t at = 1; at < stage.words.size(); ++at) {
@@ -210,7 +210,7 @@ StagePlan StagePlan::For(const NvccCall& call, const std::string& scratch) {
   Command command{{call.compilers.nvcc, "--dryrun"}, std::move(environment)};
   Append(command.arguments, call.words);
   const Finished finished = Run(command);
-  if (finished.status != 0) throw Uncached("nvcc refuses the call", Trim(finished.output));
+  if (finished.status != 0) throw Uncached(Reason::kNvccRefuses, Trim(finished.output));
   return Read(call, scratch, finished.output);
 }
 

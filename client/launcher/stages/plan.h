@@ -20,10 +20,14 @@ struct Stage {
     return kind == Kind::kPreprocess || kind == Kind::kHostCompile;
   }
 
+  // Whether its result is kept by itself, for a call that misses as a whole.
+  bool is_cached() const { return kind == Kind::kDeviceCompile || kind == Kind::kAssemble; }
+
   Kind kind;
   Strings words;   // The first is the program's path.
   Strings reads;   // Temporary files.
   Strings writes;  // Those that later stages can need; or the call's output.
+  Strings unused;  // The other files that it writes.
   std::vector<size_t> after;
   std::optional<Invocation> unwrapped;  // What really runs, if the program is a wrapper.
   bool silent = false;                  // nvcc would not have run it.

@@ -1,48 +1,33 @@
 #include "client/launcher/stages/runner.h"
 
-#include <fcntl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/launcher/call/uncached.h"
-#include "client/launcher/result/inputs.h"
+#include <future>
+#include <thread>
+
 #include "client/launcher/stages/slots.h"
-#include "common/base/locations.h"
-#include "common/base/process.h"
+#include "common/base/pool.h"
 #include "common/trace/tracer.h"
 
 namespace archd::impl::launcher {
 namespace {
 
-using enum StageRun::State;
-
-constexpr int kTraceFd = 3;
-constexpr int kLibraryFd = 4;  // LD_PRELOAD cannot name a path with a space or colon.
-
 class Runner {
  public:
-  Runner(const NvccCall& call, StagePlan& plan, StageCache& cache,
-         const std::function<bool(std::string_view)>& is_own)
+  Runner(const NvccCall& call, const StagePlan& plan, const StageServices& services)
       : call_(call),
         plan_(plan),
-        cache_(cache),
-        is_own_(is_own),
+        services_(services),
         slots_(call.arguments.threads),
+        steps_(plan.stages.size()),
         runs_(plan.stages.size()),
-        keys_(plan.stages.size()),
-        end_(plan.stages.size()) {
-    const std::string library = Format("{}/lib/archd/{}", InstallPrefix(), kTracerLibrary);
-    library_ = Fd(open(library.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!library_) throw Uncached("compiler cannot be traced", library);
-  }
-  Runner(const Runner&) = delete;
-  ~Runner() { StopFrom(0); }
+        end_(plan.stages.size()) {}
 
-  std::vector<StageRun> Run(const HeldSignals& signals) {
+  std::vector<ToolRun> Run() {
     constexpr Millis kLookForCores(20);
-    for (StartAll(); !children_.empty(); StartAll()) {
-      signals.Wait(std::ranges::count(runs_, kReady, &StageRun::state) != 0 ? kLookForCores
-                                                                            : Seconds(1));
+    for (StartAll(); !running_.empty(); StartAll()) {
+      services_.signals.Wait(std::ranges::contains(steps_, kReady, &Step::state) ? kLookForCores
+                                                                                 : Seconds(1));
       Collect();
     }
     runs_.resize(end_);
@@ -50,136 +35,142 @@ class Runner {
   }
 
  private:
-  struct Child {
-    pid_t process = 0;
-    Clock::time_point start = Clock::now();
-    Fd out = MemoryFile();
-    Fd err = MemoryFile();
-    Fd trace = MemoryFile();
+  enum State { kWaiting, kReady, kStarted, kDone };
+  struct Step {
+    State state = kWaiting;
+    ToolAction action;
+    Digest key;  // If it is cached.
   };
-
-  Strings WithTracer(Strings environment) const {
-    SetVariable(environment, "LD_PRELOAD",
-                Format("{} /proc/self/fd/{}", GetVariable(environment, "LD_PRELOAD"), kLibraryFd));
-    SetVariable(environment, kTraceVariable, Format("/proc/self/fd/{}", kTraceFd));
-    if (call_.base.holds_working_folder()) {
-      SetVariable(environment, kHideFolderVariable, "1");
-      SetVariable(environment, "PWD", kWorkingFolder);
-    }
-    return environment;
-  }
+  // Destroying one stops its tool.
+  struct Running {
+    std::shared_future<ToolRun> run;
+    std::jthread thread;
+  };
 
   void StartAll() {
     for (size_t number = 0; number < end_; ++number) {
-      Stage& stage = plan_.stages[number];
-      StageRun& run = runs_[number];
-      if (run.state == kWaiting &&
-          std::ranges::all_of(stage.after, [&](size_t at) { return runs_[at].state == kDone; })) {
-        run.state = kReady;
-        Seed(stage);
-        keys_[number] = cache_.KeyOf(stage);
-        if (const auto* known = keys_[number] ? cache_.Restore(*keys_[number], stage) : nullptr)
-          run = {kDone, 0, known->messages, "", known->millis, true};
-      }
+      if (steps_[number].state == kWaiting &&
+          std::ranges::all_of(plan_.stages[number].after,
+                              [&](size_t at) { return steps_[at].state == kDone; }))
+        Prepare(number);
     }
     // Every device compile waits for the module id, so the stages that lead to it go first.
     for (const bool urgent : {true, false}) {
       for (size_t number = 0; number < end_; ++number) {
-        if (runs_[number].state == kReady && (!urgent || LeadsToModuleId(number)) &&
-            slots_.GrowTo(children_.size() + 1))
+        if (steps_[number].state == kReady && (!urgent || LeadsToModuleId(number)) &&
+            slots_.GrowTo(running_.size() + 1))
           Start(number);
       }
     }
-    slots_.ShrinkTo(children_.size());
+    slots_.ShrinkTo(running_.size());
+  }
+
+  // For a stage whose inputs exist.
+  void Prepare(size_t number) {
+    const Stage& stage = plan_.stages[number];
+    Step& step = steps_[number] = {kReady, ActionOf(stage)};
+    if (!stage.is_cached()) return;
+    step.key = KeyOf(step.action);
+    if (std::optional<ToolRun> run = services_.cache.Restore(step.key, step.action)) {
+      runs_[number] = std::move(*run);
+      step.state = kDone;
+    }
+  }
+
+  ToolAction ActionOf(const Stage& stage) const {
+    const bool hides_folder = call_.base.holds_working_folder();
+    ToolAction action{
+        .words = stage.unwrapped ? stage.unwrapped->arguments : stage.words,
+        .environment = stage.unwrapped ? stage.unwrapped->environment : plan_.environment,
+        .scratch = std::string(GetVariable(plan_.environment, "TMPDIR")),
+        .inputs = stage.reads,
+        .outputs = stage.writes,
+        .unused_outputs = stage.unused,
+        .names_folder = call_.arguments.names_files && !hides_folder};
+    if (hides_folder) {
+      SetVariable(action.environment, kHideFolderVariable, "1");
+      SetVariable(action.environment, "PWD", kWorkingFolder);
+    }
+    Seed(action);
+    return action;
+  }
+
+  // For a source that exports nothing, nvcc would make the module id from its process id.
+  void Seed(ToolAction& action) const {
+    if (call_.arguments.seeded || !std::ranges::contains(action.outputs, plan_.module_id_file) ||
+        std::pair(plan_.major_version, plan_.minor_version) < std::pair(12U, 9U))
+      return;
+    const Digest seed = KeyBuilder("seed")
+                            .Add("identity", call_.Identity())
+                            .Add("text", Digest::Of(ReadFile(action.inputs.at(0))))
+                            .Finish();
+    action.words.insert(action.words.begin() + 1,
+                        {"--frandom-seed", std::to_string(seed.Number() >> 33)});
+  }
+
+  Digest KeyOf(ToolAction& action) const {
+    action.tool = RequireDigest(services_.digests, action.words[0], DigestTable::Kind::kProgram);
+    return ActionKey(action);
   }
 
   bool LeadsToModuleId(size_t number) const {
     return std::ranges::any_of(plan_.stages, [&](const Stage& stage) {
       return stage.kind == Stage::Kind::kSplit &&
-             (&stage == &plan_.stages[number] || std::ranges::count(stage.after, number) != 0);
+             (&stage == &plan_.stages[number] || std::ranges::contains(stage.after, number));
     });
   }
 
-  // For a source that exports nothing, nvcc would make the module id from its process id.
-  void Seed(Stage& stage) const {
-    if (call_.arguments.seeded || std::ranges::count(stage.writes, plan_.module_id_file) == 0 ||
-        std::pair(plan_.major_version, plan_.minor_version) < std::pair(12U, 9U))
-      return;
-    const Digest seed = KeyBuilder("seed")
-                            .Add("identity", call_.Identity())
-                            .Add("text", Digest::Of(ReadFile(stage.reads.at(0))))
-                            .Finish();
-    stage.words.insert(stage.words.begin() + 1,
-                       {"--frandom-seed", std::to_string(seed.Number() >> 33)});
-  }
-
   void Start(size_t number) {
-    const Stage& stage = plan_.stages[number];
-    Invocation call = stage.unwrapped.value_or(Invocation{stage.words, plan_.environment});
-    Child child;
-    WriteAll(child.out.get(), call.out);
-    WriteAll(child.err.get(), call.err);
-    child.process = Spawn({.arguments = std::move(call.arguments),
-                           .environment = WithTracer(std::move(call.environment)),
-                           .descriptors = {{STDOUT_FILENO, child.out.get()},
-                                           {STDERR_FILENO, child.err.get()},
-                                           {kTraceFd, child.trace.get()},
-                                           {kLibraryFd, library_.get()}}});
-    children_.emplace(number, std::move(child));
-    runs_[number].state = kRunning;
+    steps_[number].state = kStarted;
+    std::packaged_task task([this, number](const std::stop_token& stop) {
+      return services_.executor.Run(steps_[number].action, stop);
+    });
+    Running& running = running_[number];
+    running.run = task.get_future().share();
+    running.thread = std::jthread([task = std::move(task)](const std::stop_token& stop) mutable {
+      task(stop);
+      kill(getpid(), SIGCHLD);  // Ends the wait in Run.
+    });
   }
 
   void Collect() {
-    for (auto entry = children_.begin(); entry != children_.end();) {
-      int status = 0;
-      if (waitpid(entry->second.process, &status, WNOHANG) == 0) {
-        ++entry;
-        continue;
+    for (size_t number = 0; number < end_; ++number) {
+      const auto running = running_.find(number);
+      if (running == running_.end() || !IsReady(running->second.run)) continue;
+      ToolRun& run = runs_[number] = running->second.run.get();
+      running_.erase(running);
+      const Stage& stage = plan_.stages[number];
+      if (stage.unwrapped) {
+        run.messages.out.insert(0, stage.unwrapped->out);
+        run.messages.err.insert(0, stage.unwrapped->err);
       }
-      const auto ended = children_.extract(entry++);
-      const size_t number = ended.key();
-      const Child& child = ended.mapped();
-      const StageRun& run = runs_[number] = {status == 0 ? kDone : kFailed,
-                                             status,
-                                             {ReadFromStart(child.out), ReadFromStart(child.err)},
-                                             ReadFromStart(child.trace),
-                                             MillisSince(child.start)};
-      if (status != 0) {
-        end_ = std::min(end_, number + 1);
-      } else if (keys_[number] && IsSelfContained(run.trace, is_own_) &&
-                 keys_[number] == cache_.KeyOf(plan_.stages[number])) {
-        cache_.Add(plan_.stages[number], {*keys_[number], {}, run.messages, run.millis});
+      if (run.status != 0) {
+        end_ = number + 1;
+        break;
       }
+      Step& step = steps_[number];
+      step.state = kDone;
+      if (stage.is_cached() && step.key == KeyOf(step.action))
+        services_.cache.Save(step.key, step.action, run);
     }
-    StopFrom(end_);  // nvcc would not have got that far.
-  }
-
-  void StopFrom(size_t first) {
-    for (auto entry = children_.lower_bound(first); entry != children_.end();) {
-      kill(entry->second.process, SIGTERM);
-      Wait(entry->second.process);
-      entry = children_.erase(entry);
-    }
+    running_.erase(running_.lower_bound(end_), running_.end());  // nvcc would not have got so far.
   }
 
   const NvccCall& call_;
-  StagePlan& plan_;
-  StageCache& cache_;
-  const std::function<bool(std::string_view)>& is_own_;
+  const StagePlan& plan_;
+  const StageServices& services_;
   Slots slots_;
-  Fd library_;
-  std::vector<StageRun> runs_;
-  std::vector<std::optional<Digest>> keys_;
-  std::map<size_t, Child> children_;
+  std::vector<Step> steps_;
+  std::vector<ToolRun> runs_;
   size_t end_;  // Just past the first stage that failed.
+  std::map<size_t, Running> running_;
 };
 
 }  // namespace
 
-std::vector<StageRun> RunStages(const NvccCall& call, StagePlan& plan, StageCache& cache,
-                                const std::function<bool(std::string_view)>& is_own,
-                                const HeldSignals& signals) {
-  return Runner(call, plan, cache, is_own).Run(signals);
+std::vector<ToolRun> RunStages(const NvccCall& call, const StagePlan& plan,
+                               const StageServices& services) {
+  return Runner(call, plan, services).Run();
 }
 
 }  // namespace archd::impl::launcher

@@ -1,25 +1,22 @@
-// Runs the stages of a plan under the tracer, side by side where that is allowed.
+// Runs the stages of a plan as actions, side by side where that is allowed.
 #pragma once
 
+#include "client/launcher/stages/plan.h"
 #include "client/launcher/stages/signals.h"
-#include "client/launcher/stages/stage_cache.h"
+#include "common/action/action_cache.h"
+#include "common/action/executor.h"
 
 namespace archd::impl::launcher {
 
-struct StageRun {
-  enum class State { kWaiting, kReady, kRunning, kDone, kFailed };
-
-  State state = State::kWaiting;
-  int status = 0;
-  Messages messages;
-  std::string trace;
-  uint64_t millis = 0;
-  bool restored = false;
+struct StageServices {
+  Executor& executor;
+  ActionCache& cache;
+  DigestTable& digests;
+  const HeldSignals& signals;
 };
 
-// One for each stage, up to the first that failed. `is_own` is as for Inputs. Throws Uncached.
-std::vector<StageRun> RunStages(const NvccCall& call, StagePlan& plan, StageCache& cache,
-                                const std::function<bool(std::string_view)>& is_own,
-                                const HeldSignals& signals);
+// One for each stage, up to the first that failed. Throws if plain nvcc is to try.
+std::vector<ToolRun> RunStages(const NvccCall& call, const StagePlan& plan,
+                               const StageServices& services);
 
 }  // namespace archd::impl::launcher

@@ -1,5 +1,6 @@
-#include "common/model/file_memo.h"
+#include "client/core/scan_memo.h"
 
+#include "client/core/disk.h"
 #include "common/base/locations.h"
 #include "common/model/record.h"
 
@@ -13,8 +14,7 @@ Digest MemoKey() {
 
 }  // namespace
 
-FileMemo::FileMemo(std::string storage, Reader reader)
-    : storage_(std::move(storage)), reader_(std::move(reader)) {
+ScanMemo::ScanMemo(std::string storage) : storage_(std::move(storage)) {
   Stored stored =
       Decode<Stored>(Unseal(TryReadFile(storage_).value_or(""), MemoKey()).value_or(""));
   entries_.reserve(stored.entries.size());
@@ -25,11 +25,11 @@ FileMemo::FileMemo(std::string storage, Reader reader)
   }
 }
 
-const FileFacts& FileMemo::Get(const std::string& path, const FileStamp& stamp) {
+const FileFacts& ScanMemo::Get(const std::string& path, const FileStamp& stamp) {
   auto found = entries_.find(stamp);
   if (found == entries_.end()) {
     Entry entry{.stamp = stamp, .settled = stamp.Settled()};
-    entry.facts = reader_(path);
+    entry.facts = FactsOf(ReadSource(path));
     // If the path led elsewhere during the read, these are another file's facts.
     entry.settled = entry.settled && FileStamp::Of(path) == stamp;
     changed_ = changed_ || entry.settled;
@@ -39,7 +39,7 @@ const FileFacts& FileMemo::Get(const std::string& path, const FileStamp& stamp) 
   return found->second.facts;
 }
 
-size_t FileMemo::Save() {
+size_t ScanMemo::Save() {
   if (!std::exchange(changed_, false) || storage_.empty()) return 0;
   // Other sources in the same folders may need the unused entries, but most are of old edits.
   size_t spare = 4000;

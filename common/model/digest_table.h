@@ -1,18 +1,19 @@
-// What files held when they were last read, shared by all of a user's launchers.
+// What files held when they were last read. The launcher and the daemon both identify tools and
+// headers with it, so they name a tool by the same digest.
 #pragma once
 
 #include "common/base/digest.h"
 #include "common/base/files.h"
 #include "common/base/fresh_status.h"
 
-namespace archd::impl::launcher {
+namespace archd::impl {
 
 // A hash table in one file, read a bucket at a time: a launcher lives for a few milliseconds, and
 // cannot load all that the others have learnt. Entries check themselves, so there is no lock.
 class DigestTable {
  public:
-  // With no `folder`, every file is read.
-  explicit DigestTable(const std::string& folder);
+  // With no `path`, every file is read.
+  explicit DigestTable(const std::string& path);
 
   enum class Kind : uint64_t {
     kSource,   // SHA-256.
@@ -20,12 +21,12 @@ class DigestTable {
   };
   // `path` is relative to the descriptor `folder`. Empty unless it leads to a regular file.
   std::optional<Digest> Of(int folder, const char* path, Kind kind);
+  // The same for a file whose `stamp` has just been taken.
+  std::optional<Digest> Of(int folder, const char* path, Kind kind, const FileStamp& stamp);
   // Of all the `names` together. Lists have a NUL after each entry.
   std::optional<Digest> OfAll(int folder, const std::string& names, Kind kind);
   // Whether none of the `names` leads anywhere. A folder's own stamp moves with its entries.
   bool LacksAll(int folder, const std::string& names);
-  // Throws Uncached.
-  Digest Require(const std::string& path, Kind kind);
 
  private:
   struct Finding {
@@ -47,4 +48,4 @@ void ForEachName(const std::string& names, const auto& visit) {
   for (size_t at = 0; at < names.size(); at += strlen(&names[at]) + 1) visit(&names[at]);
 }
 
-}  // namespace archd::impl::launcher
+}  // namespace archd::impl

@@ -1,4 +1,4 @@
-// Remembers what files held, so that an unchanged one costs a stat and not a read.
+// Remembers what a scan found in each source, so that an unchanged one costs a stat and not a read.
 #pragma once
 
 #include <unordered_map>
@@ -21,7 +21,7 @@ struct FileFacts {
 };
 
 // Not thread-safe. Losing or damaging the memo's file costs time only.
-class FileMemo {
+class ScanMemo {
  public:
   struct Entry {
     FileStamp stamp;
@@ -36,10 +36,9 @@ class FileMemo {
 
     static void Fields(auto& m, auto visit) { visit(Field{1, m.entries}); }
   };
-  using Reader = std::function<FileFacts(const std::string& path)>;
 
   // An empty `storage` path keeps nothing between runs.
-  FileMemo(std::string storage, Reader reader);
+  explicit ScanMemo(std::string storage);
 
   // `stamp` must have been taken before this call; by FreshStatus, if an edit on another host is
   // to be seen at once. The reference lasts as long as the memo.
@@ -53,7 +52,7 @@ class FileMemo {
   };
 
   std::string storage_;
-  Reader reader_;
+
   // By stamp alone, so that every path to a file shares one entry.
   std::unordered_map<FileStamp, Entry, StampHash> entries_;
   bool changed_ = false;

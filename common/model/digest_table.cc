@@ -1,4 +1,4 @@
-#include "client/launcher/call/digest_table.h"
+#include "common/model/digest_table.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,11 +7,10 @@
 #include <numeric>
 #include <random>
 
-#include "client/launcher/call/uncached.h"
 #include "common/base/clock.h"
 #include "common/base/locations.h"
 
-namespace archd::impl::launcher {
+namespace archd::impl {
 namespace {
 
 constexpr uint64_t kBuckets = 4096;
@@ -56,10 +55,8 @@ struct FileSubject {
 
 }  // namespace
 
-DigestTable::DigestTable(const std::string& folder)
-    : file_(folder.empty()
-                ? -1
-                : open((folder + "/digests").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
+DigestTable::DigestTable(const std::string& path)
+    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
       host_(Digest::Of(HostName()).Number()) {}
 
 std::optional<FileStamp> DigestTable::StampAt(int folder, const char* path) {
@@ -119,14 +116,18 @@ std::optional<Digest> DigestTable::HashProgram(const Fd& file, const FileStamp& 
 
 std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind) {
   const std::optional<FileStamp> stamp = *path != 0 ? StampAt(folder, path) : std::nullopt;
-  if (!stamp) return {};
-  return Remember(BytesOf(FileSubject{*stamp, kind}), [&] {
+  return stamp ? Of(folder, path, kind, *stamp) : std::nullopt;
+}
+
+std::optional<Digest> DigestTable::Of(int folder, const char* path, Kind kind,
+                                      const FileStamp& stamp) {
+  return Remember(BytesOf(FileSubject{stamp, kind}), [&] {
     const Fd file(openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     Finding finding;
-    finding.lasts = HoldsStill(file, *stamp, [&] {
+    finding.lasts = HoldsStill(file, stamp, [&] {
       if (kind == Kind::kProgram) {
-        finding.digest = HashProgram(file, *stamp);
-      } else if (const auto bytes = ReadAll(file, stamp->size)) {
+        finding.digest = HashProgram(file, stamp);
+      } else if (const auto bytes = ReadAll(file, stamp.size)) {
         finding.digest = Digest::Of(*bytes);
       }
     });
@@ -186,10 +187,4 @@ bool DigestTable::LacksAll(int folder, const std::string& names) {
   return no_entry || !any_exists(0);
 }
 
-Digest DigestTable::Require(const std::string& path, Kind kind) {
-  const auto digest = Of(AT_FDCWD, path.c_str(), kind);
-  if (!digest) throw Uncached("unreadable input", path);
-  return *digest;
-}
-
-}  // namespace archd::impl::launcher
+}  // namespace archd::impl
