@@ -1,4 +1,4 @@
-// The one model of work: an action on inputs named by digest gives a result.
+// A request to the daemon, on inputs named by digest, and its result.
 // proto/archd/v1/archd.proto specifies each member.
 #pragma once
 

@@ -18,7 +18,8 @@ JobResult Jobs::Run(const Miss& miss, EntryMetadata* stored) {
     return BodyOf(*record);
   };
   EntryMetadata metadata{task.action.name, task.toolkit->info().version, miss.token};
-  task.actions = std::make_shared<StoredActions>(store_, metrics_, task.name_space, metadata);
+  task.actions =
+      std::make_shared<StoredActions>(store_, metrics_, task.toolkit, task.name_space, metadata);
   task.keep_ptx = task.action.kind == Action::Kind::kCompile && auditor_.WantsNext();
   const auto start = Clock::now();
   Built built = builder_.Build(task);

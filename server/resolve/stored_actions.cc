@@ -35,6 +35,8 @@ std::optional<ActionResult> StoredActions::Find(const Digest& key) {
 }
 
 void StoredActions::Store(const Digest& key, ActionResult result) {
+  // The key names the tool as it was when the toolkit was examined.
+  if (!toolkit_->Unchanged(Scrutiny::kBinaries)) return;
   WriteActionResult(store_, {name_space_, EntryKind::kResults, key}, std::move(result), metadata_);
 }
 

@@ -4,6 +4,7 @@
 #include "common/action/action_cache.h"
 #include "server/farm/tiered_store.h"
 #include "server/status/metrics.h"
+#include "server/toolkit/toolkit.h"
 
 namespace archd::impl {
 
@@ -19,10 +20,11 @@ void WriteActionResult(TieredStore& store, const StoreKey& key, ActionResult res
 // for the bucket.
 class StoredActions : public ActionCache {
  public:
-  StoredActions(TieredStore& store, Metrics& metrics, std::string name_space,
-                EntryMetadata metadata)
+  StoredActions(TieredStore& store, Metrics& metrics, std::shared_ptr<const Toolkit> toolkit,
+                std::string name_space, EntryMetadata metadata)
       : store_(store),
         metrics_(metrics),
+        toolkit_(std::move(toolkit)),
         name_space_(std::move(name_space)),
         metadata_(std::move(metadata)) {}
 
@@ -32,6 +34,7 @@ class StoredActions : public ActionCache {
 
   TieredStore& store_;
   Metrics& metrics_;
+  const std::shared_ptr<const Toolkit> toolkit_;
   const std::string name_space_;
   const EntryMetadata metadata_;
 };

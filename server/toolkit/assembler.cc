@@ -35,8 +35,9 @@ Assembly Assemble(const ToolAction& action, std::string_view ptx, Executor& exec
     run = executor.Run(action, stop);
     if (cache != nullptr) cache->Save(key, action, *run);
   }
+  const std::string cubin = action.PathOf(action.outputs[0]);
   return {run->status, run->messages.out + run->messages.err,
-          run->status == 0 ? ReadFile(action.PathOf(action.outputs[0]), limits::kImageBytes) : ""};
+          FileStamp::Of(cubin) ? ReadFile(cubin, limits::kImageBytes) : ""};
 }
 
 }  // namespace archd::impl

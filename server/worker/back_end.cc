@@ -47,6 +47,7 @@ std::string Assemble(const Fd& daemon, const std::string& ptx, std::string& log)
   auto assembly = Decode<Assembly>(*frame);
   log += assembly.log;
   RequireSuccess("ptxas", static_cast<int>(assembly.status), assembly.log);
+  if (assembly.cubin.empty()) Fail(Code::kInternal, "ptxas wrote no cubin");
   return std::move(assembly.cubin);
 }
 

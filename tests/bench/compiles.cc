@@ -47,13 +47,16 @@ void BenchCompiles() {
     };
     std::array<Samples, 6> samples;
     for (uint64_t round = 0; round < rounds; ++round) {
-      // A macro of another name makes the leading includes new to the daemon.
-      const Strings options = {"-DSALT=1", Format("-DNEW_{}_{}", k, round)};
+      // A macro of another name makes the leading includes new to the daemon, and another
+      // SALT the PTX.
+      const Strings options = {Format("-DSALT={}", 10 * round + 1),
+                               Format("-DNEW_{}_{}", k, round)};
       world.Write("k.cu", text);
       samples[0].push_back(time({CudaPath("bin/nvcc"), "-cubin", "-arch=sm_90", file}, options));
       samples[1].push_back(time({peer, "nvrtc", CudaPath(), file, "k.cubin"}, options));
       samples[2].push_back(time({peer, "fetch", file}, options));
-      samples[4].push_back(time({peer, "fetch", file}, {"-DSALT=2", options[1]}));
+      samples[4].push_back(
+          time({peer, "fetch", file}, {Format("-DSALT={}", 10 * round + 2), options[1]}));
       world.Write("k.cu", Edited(text));
       samples[3].push_back(time({peer, "fetch", file}, options));
       world.Write("k.cu", ReplaceAll(Edited(text), "#ifndef SALT", "struct New;\n#ifndef SALT"));
@@ -131,11 +134,12 @@ void BenchParallel() {
   int salt = 0;
   for (const char* name : {"unrolled_conv", "cub_sort"}) {
     const auto time = [&](unsigned count, bool by_archd) {
-      Strings command = {Program("bin/archctl"), "build", "--arch", "sm_90",
-                         Format("-DSALT={}", ++salt)};
+      Strings command = {Program("bin/archctl"), "build", "--arch", "sm_90"};
       Strings files;
       for (unsigned i = 0; i < count; ++i)
-        files.push_back(world.Write(Format("k{}.cu", i), ReadFile(KernelPath(name))));
+        files.push_back(world.Write(
+            Format("k{}.cu", i),
+            ReplaceAll(ReadFile(KernelPath(name)), "SALT 0", Format("SALT {}", ++salt))));
       Append(command, files);
       return MillisOf([&] {
         if (by_archd) MustRun(command);
