@@ -201,7 +201,7 @@ std::shared_future<void> Sweeper::Post(std::function<void()> request) {
   return pool_.Post([this, request = std::move(request)] {
     for (int attempt = 1;; ++attempt, std::this_thread::sleep_for(Seconds(1))) {
       RequireRunning();
-      const auto outcome = Attempt("sweep an object", request);
+      const auto outcome = Attempt("sweep an object", std::cref(request));
       if (outcome) return;
       if (attempt == kMaxAttempts) throw Error(outcome.error());
     }

@@ -146,9 +146,31 @@ void Transport::Start() {
   for (std::jthread& thread : threads_) thread = std::jthread([this] { Poll(); });
 }
 
+// gRPC hands the turn to poll from one waiting thread to the next, so with many of them each call
+// meets a cold core. Only a few wait there. The others rest until those are all busy.
 void Transport::Poll() {
+  constexpr int kMaxPollers = 2;
+  std::condition_variable needed;
   void* tag = nullptr;
-  for (bool ok = false; queue_->Next(&tag, &ok);) static_cast<Tag*>(tag)->OnCompleted(ok);
+  for (bool ok = false;; static_cast<Tag*>(tag)->OnCompleted(ok)) {
+    std::unique_lock lock(mutex_);
+    if (pollers_ < kMaxPollers) {
+      ++pollers_;
+    } else {
+      resting_.push_back(&needed);
+      needed.wait(lock, [&] { return !std::ranges::contains(resting_, &needed); });
+    }
+    lock.unlock();
+    const bool open = queue_->Next(&tag, &ok);
+    lock.lock();
+    if ((pollers_ == 1 || !open) && !resting_.empty()) {  // That one takes this one's place.
+      resting_.back()->notify_one();
+      resting_.pop_back();
+    } else {
+      --pollers_;
+    }
+    if (!open) return;
+  }
 }
 
 Transport::~Transport() {

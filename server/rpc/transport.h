@@ -8,6 +8,9 @@
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/async_unary_call.h>
 
+#include <condition_variable>
+#include <mutex>
+
 #include "common/base/pool.h"
 
 namespace archd::impl {
@@ -55,6 +58,9 @@ class Transport {
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::atomic<size_t> open_calls_ = 0;  // With those that wait to be accepted.
+  std::mutex mutex_;
+  int pollers_ = 0;
+  std::vector<std::condition_variable*> resting_;  // The last to rest is the first to go on.
   std::vector<std::jthread> threads_;
 };
 

@@ -189,7 +189,7 @@ void Daemon::Stop() {
     abort();
   }
   for (const std::string& toolkit : {CudaPath(), DepsPath("cuda-12.9"), DepsPath("cuda-13.5")}) {
-    for (const char* kind : {".files", ".probe"}) {
+    for (const char* kind : {".digests", ".probe"}) {
       const std::string name = Digest::Of(toolkit).Short() + kind;
       if (const auto memo = TryReadFile(store() + "/memo/" + name))
         ReplaceFile(JoinPath(SharedMemo(), name), *memo, Durability::kCache);
