@@ -31,7 +31,7 @@ class Upgrade : public WithBucket {
     OldCtl({"token", "revoke", "revoked"});
     tokens = OldCtl({"token", "list"});
     OldCtl({"build", "k.cu", "purged.cu", "--arch", "sm_90"}, As("team", old));
-    OldCtl({"bundle", "k.cu", "--arch", "sm_86", "-o", "results.bundle"});
+    OldCtl({"bundle", "k.cu", "--arch", "8.6", "-o", "results.bundle"});
     OldCtl({"purge", "--source", "purged.cu"});
     OldCtl({"stop"});
     old.Kill(SIGTERM);
@@ -47,7 +47,7 @@ class Upgrade : public WithBucket {
                 HasSubstr("1 variants: 1 compiled"));
     EXPECT_EQ(Build({"k.cu", "--arch", "8.0"}, As("team", daemon)).origin(), "server");
     EXPECT_THAT(Build({"other.cu"}, As("revoked", daemon)).output.err, HasSubstr("revoked"));
-    EXPECT_EQ(Build({"k.cu", "--arch", "sm_86"},
+    EXPECT_EQ(Build({"k.cu", "--arch", "8.6"},
                     {"ARCHD_BUNDLE=" + Path("results.bundle"), "ARCHD_OFFLINE=1"})
                   .kernels(),
               "value<1>");
