@@ -50,10 +50,10 @@ size_t HeapBytesUsed() { return used; }
 
 }  // namespace archd::impl
 
+// ThreadSanitizer calls this before it has started.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" __attribute__((visibility("default"))) void* mmap(void* place, size_t size, int rights,
-                                                             int flags, int file,
-                                                             off_t offset) noexcept {
+extern "C" [[gnu::visibility("default"), gnu::no_sanitize("thread")]] void* mmap(
+    void* place, size_t size, int rights, int flags, int file, off_t offset) noexcept {
   using namespace archd::impl;
   if (flags == (MAP_PRIVATE | MAP_FIXED) && rights == (PROT_READ | PROT_WRITE) &&
       ReadIn(static_cast<char*>(place), size, file, offset))
