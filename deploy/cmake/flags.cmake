@@ -34,8 +34,11 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-fcf-protection)
 endif()
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--enable-new-dtags
-  LINKER:--as-needed,--gc-sections,--exclude-libs,ALL
-  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie>")
+  LINKER:--as-needed,--gc-sections "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie>")
+# Clang's sanitizers are static libraries, whose malloc the shared libraries must see.
+if(NOT (ARCHD_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"))
+  add_link_options(LINKER:--exclude-libs,ALL)
+endif()
 if(ARCHD_SANITIZE)
   add_compile_options(-fsanitize=${ARCHD_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${ARCHD_SANITIZE})
