@@ -14,7 +14,19 @@ constexpr Seconds kKeepAlive(1);
 class Tag {
  public:
   virtual ~Tag() = default;
-  virtual void OnCompleted(bool ok) = 0;
+  void Complete(bool ok) {
+    const State completed = state_;
+    OnCompleted(completed, ok);
+  }
+
+ protected:
+  enum class State { kAccepting, kSleeping, kWriting, kFinishing };
+
+  virtual void OnCompleted(State completed, bool ok) = 0;
+
+  // Set just before each operation, and read first after it, so that ThreadSanitizer sees the
+  // hand-over between threads too.
+  std::atomic<State> state_;
 };
 
 // A sleep that another thread can cut short, also before it begins.
@@ -67,15 +79,16 @@ class Transport::ServerCall : public Tag {
                           static_cast<Tag*>(call));
   }
 
-  void OnCompleted(bool ok) override {
-    if (state_ == State::kFinishing || (!ok && state_ != State::kSleeping)) {
+ private:
+  void OnCompleted(State completed, bool ok) override {
+    if (completed == State::kFinishing || (!ok && completed != State::kSleeping)) {
       std::atomic<size_t>& open_calls = transport_.open_calls_;
       delete this;
       --open_calls;
       return;
     }
-    if (state_ == State::kAccepting) Begin();
-    if (state_ != State::kSleeping) keep_alive_due_ = Clock::now() + kKeepAlive;
+    if (completed == State::kAccepting) Begin();
+    if (completed != State::kSleeping) keep_alive_due_ = Clock::now() + kKeepAlive;
     timer_->Reset();
     const Clock::time_point now = Clock::now();
     const bool overdue = now >= keep_alive_due_;
@@ -87,9 +100,6 @@ class Transport::ServerCall : public Tag {
     state_ = State::kSleeping;
     timer->Sleep(transport_.queue_.get(), std::chrono::ceil<Millis>(keep_alive_due_ - now), this);
   }
-
- private:
-  enum class State { kAccepting, kSleeping, kWriting, kFinishing };
 
   ServerCall(Transport& transport, std::shared_ptr<const Method> method)
       : transport_(transport), method_(std::move(method)) {
@@ -127,8 +137,6 @@ class Transport::ServerCall : public Tag {
   Writer writer_{&context_};
   const std::shared_ptr<Timer> timer_ = std::make_shared<Timer>();
   std::unique_ptr<Responder> responder_;
-  // Set just before each operation, so that ThreadSanitizer sees the hand-over between threads too.
-  std::atomic<State> state_;
   Deadline keep_alive_due_;
 };
 
@@ -152,7 +160,7 @@ void Transport::Poll() {
   constexpr int kMaxPollers = 2;
   std::condition_variable needed;
   void* tag = nullptr;
-  for (bool ok = false;; static_cast<Tag*>(tag)->OnCompleted(ok)) {
+  for (bool ok = false;; static_cast<Tag*>(tag)->Complete(ok)) {
     std::unique_lock lock(mutex_);
     if (pollers_ < kMaxPollers) {
       ++pollers_;
