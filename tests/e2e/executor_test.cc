@@ -122,6 +122,7 @@ TEST_P(Executors, ASavedRunIsRestoredUnderOtherNames) {
   const ToolAction first = Ptxas("one", Ptx("k"));
   const ToolRun run = Execute(first);
   cache.Save(ActionKey(first), first, run);
+  ASSERT_EQ(cache.results.size(), 1);
 
   const ToolAction second = Ptxas("two", Ptx("k"), "other");
   const ToolRun restored = cache.Restore(ActionKey(second), second).value_or(ToolRun());
